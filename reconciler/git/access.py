@@ -55,6 +55,8 @@ class Access(pygit2.RemoteCallbacks):
         self._url, self._home, self._timeout = url, home, timeout
         self._over_http = url.startswith(("http://", "https://"))
         self._untried: Iterator[Credential] | None = None
+        self.is_redirected = False
+        """To another host. libgit2 does not say which, so that one is given nothing of ours."""
 
     def certificate_check(self, certificate: None, valid: bool, host: bytes) -> bool:
         if valid:
@@ -69,12 +71,15 @@ class Access(pygit2.RemoteCallbacks):
 
     def custom_headers(self) -> list[str]:
         headers: list[str] = []
-        for value in http_settings(self._home.config, self._url, "extraHeader"):
+        for value in () if self.is_redirected else http_settings(self._home.config, self._url, "extraHeader"):
             headers = [*headers, value] if value else []
         return headers
 
     def credentials(self, url: str, username_from_url: str | None, allowed_types: CredentialType) -> Credential:
         """libgit2 asks again after each rejection, for ever, so each credential is offered once."""
+        if self.is_redirected:
+            message = f"{without_password(self._url)} redirects to another host, which asks for credentials."
+            raise Refusal.of("git-denied", f"{message} Write that host's URL instead.")
         user = username_from_url or "git"
         if allowed_types == CredentialType.USERNAME:
             return pygit2.Username(user)

@@ -14,6 +14,8 @@ from reconciler.proxies import PORTS
 
 Closeness = tuple[int, int, bool]
 
+_REPLACED = {"GIT_CONFIG_SYSTEM": (ConfigLevel.SYSTEM,), "GIT_CONFIG_GLOBAL": (ConfigLevel.GLOBAL, ConfigLevel.XDG)}
+
 
 def entries(config: pygit2.Config) -> list[tuple[int, str, str]]:
     """Each with its level, name and value."""
@@ -31,10 +33,12 @@ def own_settings(config: pygit2.Config) -> list[tuple[str, str]]:
 def settings(config: pygit2.Config) -> list[tuple[str, str]]:
     """Names and values, with those that win last."""
     levels = entries(config)
-    if (named := os.environ.get("GIT_CONFIG_GLOBAL")) is not None:
-        levels = [each for each in levels if each[0] not in (ConfigLevel.XDG, ConfigLevel.GLOBAL)]
-        own = entries(pygit2.Config(named)) if Path(named).is_file() else ()
-        levels += [(ConfigLevel.GLOBAL, name, value) for _, name, value in own]
+    for variable, replaced in _REPLACED.items():
+        is_off = variable == "GIT_CONFIG_SYSTEM" and os.environ.get("GIT_CONFIG_NOSYSTEM", "") not in ("", "0", "false")
+        if (named := os.environ.get(variable)) is not None and not is_off:
+            levels = [each for each in levels if each[0] not in replaced]
+            own = entries(pygit2.Config(named)) if Path(named).is_file() else ()
+            levels += [(replaced[0], name, value) for _, name, value in own]
     found = [(name, value) for _, name, value in sorted(levels, key=lambda each: each[0])]
     count = os.environ.get("GIT_CONFIG_COUNT", "")
     for number in range(int(count) if count.isdecimal() else 0):

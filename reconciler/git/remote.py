@@ -13,7 +13,7 @@ import platformdirs
 import pygit2
 from filelock import FileLock, Timeout
 from pygit2.enums import ConfigLevel
-from pygit2.remotes import PushUpdate
+from pygit2.remotes import PushUpdate, RemoteHead
 
 from reconciler.git.access import Access, configure, without_password
 from reconciler.git.config import entries, origin_url, own_settings, rewritten, settings
@@ -44,6 +44,7 @@ class RemoteStore(Store):
         self.repository = _open_mirror(folder)
         self._home = home if home is not None else self.repository
         self._url, self._push_url = self._rewritten(url)
+        self._redirected: set[str] = set()
         server = _server(self._url)
         self._with_token = fleet_url is None or (all(server) and server == _server(self._reached(fleet_url)))
         for each in (self._push_url, self._url):
@@ -81,8 +82,7 @@ class RemoteStore(Store):
 
     def resolve(self, ref: str | None) -> Tip | None:
         # Asking the server each time, not the mirror's refs, is what shows that a branch was deleted.
-        with self._connection(self._url) as (remote, access, proxy):
-            heads = {head.name: head for head in remote.list_heads(access, proxy=proxy)}
+        heads = self._heads()
         if ref in (None, "HEAD"):
             ref = (heads["HEAD"].symref_target or "HEAD") if "HEAD" in heads else BRANCHES + "main"
         name = next((name for name in (ref, BRANCHES + ref, TAGS + ref) if name in heads), None)
@@ -94,6 +94,16 @@ class RemoteStore(Store):
             self._fetch(f"+{name}:{local}")
             found = self.repository.references[local].target
         return Tip(str(self.repository[found].peel(pygit2.Commit).id), None if name == "HEAD" else name)
+
+    def _heads(self) -> dict[str | None, RemoteHead]:
+        with self._connection(self._url) as (remote, access, proxy):
+            try:
+                return {head.name: head for head in remote.list_heads(access, proxy=proxy)}
+            except pygit2.GitError as error:
+                if access.is_redirected or "cannot redirect from" not in str(error):
+                    raise
+        self._redirected.add(self._url)
+        return self._heads()
 
     def _bare_commit(self, ref: str) -> Tip | None:
         if not re.fullmatch("[0-9a-f]{7,40}", ref):
@@ -110,8 +120,9 @@ class RemoteStore(Store):
         self.repository.references.create(_OUTGOING, new, force=True)
         refspec = f"{'+' if old and not self.contains(new, old) else ''}{_OUTGOING}:{ref}"
         try:
-            with self._connection(self._push_url) as (remote, _, proxy):
-                remote.push([refspec], _Push(self._push_url, self._home, self._timeout, old), proxy=proxy)
+            push = _Push(self._push_url, self._home, self._timeout, old)
+            with self._connection(self._push_url, push) as (remote, _, proxy):
+                remote.push([refspec], push, proxy=proxy)
         except Refusal:
             # Servers word a lost race in many ways, and an answer can be lost. The branch tells the truth.
             tip = self.resolve(ref)
@@ -121,13 +132,21 @@ class RemoteStore(Store):
                 raise PushConflict from None
 
     @contextmanager
-    def _connection(self, url: str) -> Iterator[tuple[pygit2.Remote, Access, str | None]]:
+    def _connection(self, url: str, push: "_Push | None" = None) -> Iterator[tuple[pygit2.Remote, Access, str | None]]:
         try:
-            access = Access(url, self._home, self._timeout, with_token=self._with_token)
+            access = push or Access(url, self._home, self._timeout, with_token=self._with_token)
+            access.is_redirected = url in self._redirected
+            url = without_password(url) if access.is_redirected else url
+            # Redirects within a host are always followed.
+            self.repository.config["http.followRedirects"] = "initial" if access.is_redirected else "false"
             if not url.startswith(("http://", "https://", "git://")):
                 use_known_hosts()
             with routed(url, git_proxy(url, self._home.config), self._timeout) as (route, proxy):
-                yield self.repository.remotes.create_anonymous(route), access, proxy
+                remote = self.repository.remotes.create_anonymous(route)
+                if ((push and remote.push_url) or remote.url) != route:
+                    message = f"a url.*.insteadOf in git's config would send {self.location} elsewhere than git does."
+                    raise Refusal.of("git-unsupported", f"{message} Remove that rule, or write the final URL.")
+                yield remote, access, proxy
         except (pygit2.GitError, OSError, ValueError, KeyError) as error:
             refuse_other_formats(self.location, error)
             cause = without_password(str(error)).strip()
@@ -153,7 +172,7 @@ class _Push(Access):
 
 
 def _server(url: str) -> tuple[str, str]:
-    return urlsplit(without_password(url))[:2]
+    return urlsplit(without_password(url).lower())[:2]
 
 
 def _slug(text: str) -> str:

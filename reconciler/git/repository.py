@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from reconciler.documents.folder import Folder
 from reconciler.downloads import Downloads
+from reconciler.git.config import origin_url
 from reconciler.git.local import LocalStore
 from reconciler.git.remote import RemoteStore
 from reconciler.git.signatures import why_not_allowed
@@ -88,7 +89,10 @@ class Repository(ExitStack):
     def origin(self) -> Store | None:
         if self.checkout is None or self.checkout.origin is None:
             return None
-        return self._open(self.checkout.origin, self.checkout.workdir or Path(self.checkout.location))
+        base = self.checkout.workdir or Path(self.checkout.location)
+        pushed_to = origin_url(self.checkout.repository.config, to_push=True) or ""
+        # A mirror on disk is for fetching. What is written there would never reach the server.
+        return self._open(pushed_to if _local_path(self.checkout.origin, base) else self.checkout.origin, base)
 
     @cached_property
     def state_store(self) -> Store | None:

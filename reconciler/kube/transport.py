@@ -156,11 +156,10 @@ class Transport:
                             self._warn(re.sub(r"\\(.)", r"\1", quoted))
                     asked = response.headers.get("Retry-After", "")
                     delay = int(asked) if asked.isdecimal() else 1
-                    # A server that is draining says when to come back. If that is too late, its answer stands.
+                    # A server that is busy or draining says when to come back. If that is too late, its answer stands.
                     is_in_time = asyncio.get_running_loop().time() + delay < (deadline.when() or 0)
-                    if response.status != 429 and not (
-                        response.status >= 500 and asked.isdecimal() and is_in_time and attempt < _RETRIES
-                    ):
+                    is_passing = response.status == 429 or (response.status >= 500 and asked.isdecimal())
+                    if not (is_passing and is_in_time and attempt < _RETRIES):
                         break
                     await asyncio.sleep(delay)
         return response.status, payload

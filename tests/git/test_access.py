@@ -17,7 +17,7 @@ import trustme
 from reconciler.git.config import http_settings
 from reconciler.git.proxy import git_proxy
 from tests.support.fleet import config_map, tool
-from tests.support.git_server import GitServer, git
+from tests.support.git_server import GitServer, Handler, Serving, git
 from tests.support.proxies import in_a_loop
 
 
@@ -318,3 +318,42 @@ def test_a_push_that_is_rewritten_goes_through_origins_proxy(repo):
 def test_a_sections_name_in_another_encoding_is_refused_in_words(run, fleet, tmp_path):
     (tmp_path / "home/.gitconfig").write_bytes('[branch "café"]\nremote = origin\n'.encode("latin-1"))
     assert run(fleet.root) == ["git-unsupported"]
+
+
+class _Redirect(Handler):
+    def serve(self):
+        self.answer(301, headers=[("Location", self.server.to + self.path)])
+
+
+@pytest.mark.parametrize("is_private", [False, True])
+def test_a_redirect_to_another_host_is_followed_with_no_credentials(run, fleet, tmp_path, is_private):
+    fleet.write("apps/web/one.yaml", config_map("web"))
+    commit = fleet.push()
+    password = "x-access-token:s3cret" if is_private else None
+    with GitServer(fleet.server.root, password=password) as other, Serving(_Redirect) as moved:
+        moved.to = other.url.replace("127.0.0.1", "localhost")
+        source = {"git": {"url": f"{moved.url}/{fleet.name}.git", "ref": commit}, "path": "apps/web"}
+        fleet.intent("web", source=source)
+        fleet.push()
+        (tmp_path / "home/.netrc").write_text("machine 127.0.0.1 login x-access-token password s3cret\n")
+        (tmp_path / "home/.gitconfig").write_text(f"[http]\nextraHeader = Authorization: {other.authorization}\n")
+        assert run(fleet.url) == ["git-denied"] * is_private
+
+
+def test_with_a_mirror_on_disk_the_state_is_pushed_to_the_server(run, fleet, tmp_path):
+    git(tmp_path, "clone", "--quiet", "--mirror", str(fleet.origin), "mirror.git")
+    fleet.git("config", f"url.{tmp_path}/mirror.git.insteadOf", fleet.url)
+    fleet.git("config", f"url.{fleet.url}.pushInsteadOf", fleet.url)
+    assert run(fleet.root) == []
+    assert "state" not in git(tmp_path / "mirror.git", "branch")
+
+
+def test_a_url_is_never_rewritten_twice(run, fleet, tmp_path):
+    rules = [(fleet.url, "https://git.test/fleet"), (f"{fleet.url}-elsewhere", fleet.url)]
+    (tmp_path / "home/.gitconfig").write_text("".join('[url "{}"]\ninsteadOf = {}\n'.format(*rule) for rule in rules))
+    assert run("https://git.test/fleet") == ["git-unsupported"]
+
+
+def test_the_system_config_is_the_one_that_the_environment_names(run, fleet, tmp_path):
+    (tmp_path / "system").write_text(f'[url "{fleet.url}"]\ninsteadOf = host:fleet\n')
+    assert run("host:fleet", GIT_CONFIG_SYSTEM=str(tmp_path / "system"), GIT_CONFIG_NOSYSTEM="") == []

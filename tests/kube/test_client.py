@@ -80,8 +80,12 @@ def test_too_many_requests_waits_as_told_within_the_deadline(clusters, tmp_path)
         kubeconfig = clusters.kubeconfig_with(tmp_path / "kubeconfig", servers={"a": proxy.url})
         assert using(kubeconfig, look) == "default"
         delays += ["3600"]
-        with pytest.raises(Unreachable, match=r"no answer in 1\.5s"):
+        with pytest.raises(ApiError, match="429"):
             using(kubeconfig, look, timeout=1.5)
+        delays += ["0"] * 12
+        with pytest.raises(ApiError, match="429"):
+            using(kubeconfig, look)
+        assert delays == ["0"]
 
 
 @pytest.mark.parametrize("count", [3, 16, 100])
