@@ -2,10 +2,11 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 STORMS ?= 6
+CASES ?= 1000
 FUZZ ?= 20
 WORKERS ?= auto
 
-.PHONY: demo test quick lint storm fuzz compare benchmark constraints
+.PHONY: demo test quick lint storm scheduler fuzz compare benchmark constraints
 
 demo: $(VENV)/demo.stamp
 	$(BIN)/reconcile demo
@@ -24,6 +25,9 @@ lint: $(VENV)/dev.stamp
 
 storm: $(VENV)/dev.stamp
 	STORMS=$(STORMS) $(BIN)/pytest --capture=no tests/proofs/test_storm.py
+
+scheduler: $(VENV)/dev.stamp
+	CASES=$(CASES) $(BIN)/pytest --capture=no tests/proofs/test_scheduler.py
 
 fuzz: $(VENV)/dev.stamp
 	FUZZ=$(FUZZ) $(BIN)/pytest --numprocesses=$(WORKERS) tests/proofs/test_fuzz.py tests/placement/test_properties.py

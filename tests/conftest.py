@@ -6,6 +6,7 @@ from pathlib import Path
 import pygit2
 import pytest
 
+from reconciler.model.spec.cluster import Cluster
 from reconciler.programs import PACKAGES
 from reconciler.sandbox.programs import find_programs, install
 from tests.support.clusters import Clusters
@@ -14,6 +15,7 @@ from tests.support.drivers import driver_of
 from tests.support.fleet import Fleet, GitFleet
 from tests.support.git_server import GitServer
 from tests.support.proxies import http_proxy
+from tests.support.usage import serving
 
 _numbers = itertools.count(1)
 NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"} | dict.fromkeys(
@@ -101,6 +103,25 @@ def clusters(programs):
     """Three API servers with no controllers, shared by all tests."""
     with Clusters.started(programs, "a", "b", "c") as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def bare(programs, request):
+    """Clusters with real controllers and schedulers, and no nodes. A module may name them in CLUSTERS."""
+    head, spec = {"apiVersion": "reconciler/v1", "kind": "Cluster"}, {"pools": [{"name": "p", "nodes": 0, "node": {}}]}
+    names = getattr(request.module, "CLUSTERS", "a")
+    empty = [Cluster.model_validate({**head, "metadata": {"name": name}, "spec": spec}) for name in names]
+    with Clusters.started(programs, *empty, pods=True, audited=len(names) > 1) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def prometheus(isolated, tmp_path_factory):
+    """The URL of one server that all tests share."""
+    with users_cache(isolated):
+        programs = install(("prometheus",))
+    with serving(programs, tmp_path_factory.mktemp("prometheus")) as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,15 @@ from pathlib import Path
 
 import click
 
-from reconciler.cli.options import Duration, Options, allowed_signers_option, option, shared_options
+from reconciler.cli.options import (
+    Duration,
+    Options,
+    allowed_signers_option,
+    option,
+    prometheus_access,
+    prometheus_options,
+    shared_options,
+)
 from reconciler.controller import logs
 
 
@@ -60,6 +68,7 @@ def _shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
     help="The most to the state branch, by all shards together. 0 is no limit.  [default: 6]",
 )
 @allowed_signers_option
+@prometheus_options
 @option("--log-level", type=click.Choice(logs.LEVELS), default="info", help="[default: info]")
 @shared_options()
 def controller(
@@ -75,6 +84,8 @@ def controller(
     verify_interval: timedelta,
     pushes_per_minute: int,
     allowed_signers: Path | None,
+    prometheus_token_file: tuple[str, ...],
+    prometheus_ca_file: Path | None,
     log_level: str,
 ) -> None:
     """Reconcile without end: on each push, on drift, and when a gate's time has come.
@@ -106,6 +117,7 @@ def controller(
             options.scope,
             is_continuous=True,
             pushes_per_minute=pushes_per_minute,
+            prometheus=prometheus_access(prometheus_token_file, prometheus_ca_file),
         ),
         interval=interval.total_seconds(),
         status_interval=status_interval.total_seconds(),

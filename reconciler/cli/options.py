@@ -14,6 +14,7 @@ import click
 
 if TYPE_CHECKING:
     from reconciler.git.repository import Address
+    from reconciler.kube.prometheus import Credentials
     from reconciler.model.results.result import Scope
 
 Command = Callable[..., None]
@@ -97,6 +98,32 @@ class Options:
 def option(name: str, **settings: Any) -> Callable[[Command], Command]:
     variable = f"RECONCILER_{name.removeprefix('--').replace('-', '_').upper()}"
     return click.option(name, envvar=variable, **settings)
+
+
+def prometheus_options(command: Command) -> Command:
+    token = option(
+        "--prometheus-token-file",
+        multiple=True,
+        metavar="[URL=]FILE",
+        help="A bearer token for the Prometheus at this URL, or for all. Repeatable.",
+    )
+    authority = option(
+        "--prometheus-ca-file",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        metavar="FILE",
+        help="Trust these authorities for Prometheus instead of the system's.",
+    )
+    return token(authority(command))
+
+
+def prometheus_access(token_files: Sequence[str], authority: Path | None) -> "Callable[[], Credentials]":
+    """What is wrong with the files is said at once."""
+    from reconciler.kube.prometheus import Credentials
+
+    read = functools.partial(Credentials.read, token_files, authority)
+    if token_files or authority:
+        read()
+    return read
 
 
 def names_of(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:

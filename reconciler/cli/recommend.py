@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from reconciler.cli.options import Duration, Options, Time, option, shared_options
+from reconciler.cli.options import Duration, Options, Time, option, prometheus_options, shared_options
 
 
 @click.command()
@@ -13,18 +13,7 @@ from reconciler.cli.options import Duration, Options, Time, option, shared_optio
 @click.option("--until", type=Time(), help="Read usage up to this time.  [default: now]")
 @option("--min-replicas", type=click.IntRange(1), default=2, metavar="N", help="Never shrink below this.  [default: 2]")
 @option("--timezone", default="UTC", metavar="ZONE", help="The one that schedules follow.  [default: UTC]")
-@option(
-    "--prometheus-token-file",
-    multiple=True,
-    metavar="[URL=]FILE",
-    help="A bearer token for the Prometheus at this URL, or for all. Repeatable.",
-)
-@option(
-    "--prometheus-ca-file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Trust these authorities instead of the system's.",
-)
+@prometheus_options
 @click.option("--write", is_flag=True, help="Edit the intent files.")
 @click.option("--push", metavar="BRANCH", help="Keep the edits as one commit on this branch, for a pull request.")
 @shared_options()
@@ -39,7 +28,7 @@ def recommend(
     write: bool,
     push: str | None,
 ) -> None:
-    """Propose flavors, replicas and schedules from the usage in Prometheus."""
+    """Propose flavors, replicas and schedules from the usage in Prometheus, and moves that would save."""
     from zoneinfo import available_timezones
 
     from reconciler.cli import output

@@ -16,6 +16,8 @@ from reconciler.cli.options import (
     allowed_signers_option,
     at_option,
     names_of,
+    prometheus_access,
+    prometheus_options,
     shared_options,
 )
 from reconciler.kube import startup
@@ -71,6 +73,7 @@ class _Root(click.Group):
     help="Release the prune guard: for the set with this digest, or for any.",
 )
 @allowed_signers_option
+@prometheus_options
 @shared_options(*FOR_REVIEW)
 def reconcile(
     options: Options,
@@ -88,6 +91,8 @@ def reconcile(
     verify: bool,
     allow_prune: str | None,
     allowed_signers: Path | None,
+    prometheus_token_file: tuple[str, ...],
+    prometheus_ca_file: Path | None,
 ) -> None:
     """Make a fleet of Kubernetes clusters run what git says, and commit the result back.
 
@@ -108,6 +113,10 @@ def reconcile(
         raise click.UsageError(f"--{'verify' if verify else 'recover'} asks the servers, and --offline asks none")
     if wait is not None and dry_run:
         raise click.UsageError("--wait has nothing to wait for in a dry run")
+    if (
+        dry_run and base is None
+    ):  # The files under review say where Prometheus is, and must not choose who gets a token.
+        prometheus_token_file = tuple(given for given in prometheus_token_file if "://" in given)
     startup.import_aiohttp()
     from reconciler.cli import output
     from reconciler.engine.reconcile import reconcile as run_pass
@@ -130,6 +139,7 @@ def reconcile(
             recover=recover,
             verify=verify,
             allow_prune=allow_prune,
+            prometheus=prometheus_access(prometheus_token_file, prometheus_ca_file),
             confirm=_confirm if asks else None,
         )
     )

@@ -79,7 +79,9 @@ class Metrics(Collector):
             "intent condition",
             conditions,
         )
-        pools = allocate(self._controller.inventory, (target for d in state.decisions.values() for target in d.targets))
+        pools = allocate(
+            self._controller.inventory, (target for d in state.decisions.values() for target in d.targets), state
+        )
         uses = {(p.cluster, p.pool, resource): use for p in pools for resource, use in p.resources.items()}
         for name, side in (("allocated", 0), ("capacity", 1)):
             amounts = {key: use[side] / (units_a_price("cpu") if key[2] == "cpu" else 1) for key, use in uses.items()}

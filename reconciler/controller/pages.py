@@ -38,7 +38,9 @@ def application(controller: Controller) -> web.Application:
     @routes.get("/")
     async def page(_: web.Request) -> web.Response:
         histories, state, problems = await controller.histories(), controller.result.state, controller.problems
-        pools = allocate(controller.inventory, (target for d in state.decisions.values() for target in d.targets))
+        pools = allocate(
+            controller.inventory, (target for d in state.decisions.values() for target in d.targets), state
+        )
         text = await asyncio.to_thread(as_html.page, state, pools, histories, Scope(), problems)
         headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
         return web.Response(text=text, content_type="text/html", headers=headers)

@@ -24,6 +24,7 @@ from reconciler.model.spec.cluster import Cluster
 from reconciler.model.state import ClusterStatus, Health, Sync
 from reconciler.model.values import Json
 from reconciler.sync.cluster import ClusterSync, Mode, SyncOptions, SyncReport
+from reconciler.sync.facts.collector import Collector
 from reconciler.sync.ownership import Ownership
 
 log = logging.getLogger(__name__)
@@ -85,6 +86,7 @@ class Worker:
         self._woken.set()
 
     async def _run(self) -> None:
+        measuring = asyncio.create_task(self._watch_measured())
         try:
             while True:
                 await self._woken.wait()
@@ -98,9 +100,20 @@ class Worker:
                     self._later("retry", FIRST_RETRY)
                 self._is_syncing = False
         finally:
+            measuring.cancel()
             for timer in self._timers.values():
                 timer.cancel()
             await self._disconnect()
+
+    async def _watch_measured(self) -> None:
+        """Prometheus is asked as often as git is. Only news is worth a sync, which reports it."""
+        request = self._config.request
+        while True:
+            await asyncio.sleep(self._config.interval)
+            collector = Collector(self._assignment, request.now(), request.address.timeout, request.prometheus)
+            await collector.measure(is_needed=False)
+            if collector.facts and None not in self._failing:
+                self.wake()
 
     async def _sync(self, intents: frozenset[str]) -> None:
         assignment = replace(self._assignment, status=self._status)
@@ -110,7 +123,9 @@ class Worker:
             await self._disconnect()
         was_connected = self._api is not None
         scope = Scope(intents if was_connected else frozenset())
-        options = SyncOptions(Mode.APPLY, scope, request.now(), request.address.timeout, verifies)
+        options = SyncOptions(
+            Mode.APPLY, scope, request.now(), request.address.timeout, verifies, prometheus=request.prometheus
+        )
         sync = ClusterSync(assignment, options)
 
         def report_changes() -> None:
@@ -137,7 +152,7 @@ class Worker:
         before, self._status = self._status, report.status or self._status
         if scope.intents and before and self._status and before.rebuilt != self._status.rebuilt:
             self.wake()
-        is_news = bool(report.changes) or self._status != before or report.facts not in (None, assignment.facts)
+        is_news = bool(report.changes) or self._status != before or report.facts is not None
         self._report(report, time.monotonic() - began, is_news)
         self._plan_ahead(scope, report)
 

@@ -11,7 +11,7 @@ from reconciler.model.state import Health, State, Sync
 
 def is_in_motion(before: State, after: State) -> bool:
     """Whether what a sync has seen could change a decision."""
-    if before.facts != after.facts:
+    if before.facts != after.facts or any(t.may_not_run for d in before.decisions.values() for t in d.targets):
         return True
     for name, decision in after.decisions.items():
         if decision.wave or decision.outages:

@@ -9,7 +9,7 @@ from reconciler.kube.api import connect
 from reconciler.kube.credentials import Credentials
 from reconciler.kube.errors import ApiError, Unreachable
 from reconciler.kube.kubeconfig import Kubeconfig
-from reconciler.kube.nodes import Node, workers
+from reconciler.kube.nodes import Node, all_nodes, workers
 from reconciler.model.k8s.demand import exact
 from reconciler.model.problems import Refusal
 from reconciler.model.values import Json
@@ -40,7 +40,7 @@ def discover(kubeconfig: str | None, context: str, name: str | None, timeout: fl
 
 async def list_nodes(credentials: Credentials, timeout: float) -> list[Node]:
     async with connect(credentials, "reconciler", timeout) as api:
-        return await workers(api)
+        return workers(await all_nodes(api))
 
 
 def cluster_document(name: str, labels: Json, spec: Json, nodes: Sequence[Node]) -> Json:

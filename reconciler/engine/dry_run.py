@@ -127,10 +127,8 @@ def _trusting(fleet: Fleet, base: Fleet | None) -> tuple[Fleet, frozenset[str]]:
     known, clusters, unvetted = base.clusters if base else {}, dict(fleet.clusters), set()
     for name, cluster in fleet.clusters.items():
         if vetted := known.get(name) or known.get(cluster.spec.renamed_from or ""):
-            connection = _reached(vetted)
-            clusters[name] = cluster.model_copy(
-                update={"spec": cluster.spec.model_copy(update={"connection": connection})}
-            )
+            kept = {"connection": _reached(vetted), "prometheus": vetted.spec.prometheus}
+            clusters[name] = cluster.model_copy(update={"spec": cluster.spec.model_copy(update=kept)})
         else:
             unvetted.add(name)
     return replace(fleet, clusters=clusters), frozenset(unvetted)

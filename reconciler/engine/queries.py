@@ -12,11 +12,13 @@ from reconciler.model.k8s.objects import Manifest
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.results.allocation import PoolAllocation
 from reconciler.model.results.explanation import Explanation
+from reconciler.model.results.freshness import room_seen
 from reconciler.model.results.result import Result, Scope
 from reconciler.model.results.summaries import timing
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.state import Action, State
 from reconciler.placement.allocation import allocate
+from reconciler.placement.fit import MAY_NOT_RUN
 from reconciler.plan.planner import Plan
 from reconciler.plan.remedies import remedies
 from reconciler.render import schemas
@@ -75,7 +77,8 @@ def status(
         histories = inputs.branch.histories() if with_history else {}
     require_known(scope, state)
     targets = [t for name, decision in state.decisions.items() if scope.has(intent=name) for t in decision.targets]
-    return state, allocate((cluster for cluster in inventory if scope.has(cluster=cluster.name)), targets), histories
+    shown = (cluster for cluster in inventory if scope.has(cluster=cluster.name))
+    return state, allocate(shown, targets, state), histories
 
 
 def explain(address: Address, intent: str, scope: Scope, at: datetime | None = None) -> Explanation:
@@ -89,11 +92,12 @@ def explain(address: Address, intent: str, scope: Scope, at: datetime | None = N
             removed = Problem("removed", f"{intent} is being removed", "warning")
             return Explanation(intent, placed, problems or (removed,))
         findings = plan.placement.findings(intent)
-        is_short = bool(plan.placement.results[intent].problems)
+        is_short = bool(plan.placement.results[intent].problems) or any(p.code == MAY_NOT_RUN for p in problems)
         ways = remedies(inputs.planner, plan, intent, findings) if is_short else []
     shown = tuple(finding for finding in findings if scope.has(cluster=finding.cluster))
     assert decision is not None
-    return Explanation(intent, placed, problems, shown, ways, tuple(timing(decision)), decision.starts)
+    seen = room_seen(plan.facts, (finding.cluster for finding in shown), result.time)
+    return Explanation(intent, placed, problems, shown, ways, tuple(timing(decision)), decision.starts, seen)
 
 
 def history(address: Address, intent: str, scope: Scope) -> list[Action]:
@@ -124,7 +128,9 @@ def _with_state_if_reachable(repository: Repository) -> tuple[Inputs, list[Probl
 def _planned(inputs: Inputs, scope: Scope, at: datetime | None = None) -> tuple[Plan, Result]:
     state = inputs.branch.state
     require_known(scope, state, inputs.fleet)
-    plan = inputs.planner.plan(state, Clock(at or datetime.now(UTC).replace(microsecond=0)))
+    plan = inputs.planner.plan(state, Clock(now := at or datetime.now(UTC).replace(microsecond=0)))
     problems = scope.narrow(plan.problems, plan.decisions)
     planned = replace(state, decisions=plan.decisions)
-    return plan, Result(inputs.snapshot.commit, True, problems, (), planned, scope, path=inputs.repository.path)
+    return plan, Result(
+        inputs.snapshot.commit, True, problems, (), planned, scope, path=inputs.repository.path, time=now
+    )

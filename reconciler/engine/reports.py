@@ -21,7 +21,8 @@ class PendingReports:
         """Status lasts only while its cluster is assigned to us. On standby, `assigned` is None, and nothing lasts."""
         for report in reports:
             self._changes |= {(c.cluster, c.intent, c.id): replace(c, fields=()) for c in report.changes}
-            self._facts |= {report.cluster: report.facts} if report.facts else {}
+            if report.facts:
+                self.add_facts(report.facts)
             if status := report.status:
                 name, intents, earlier = report.cluster, report.options.scope.intents, self._status.get(report.cluster)
                 self._status[name] = status.replace(emptied=earlier.emptied | status.emptied) if earlier else status
@@ -31,8 +32,8 @@ class PendingReports:
         self._status = {name: status for name, status in self._status.items() if name in (assigned or ())}
         self._looks = {name: looks for name, looks in self._looks.items() if name in (assigned or ())}
 
-    def add_facts(self, facts: Mapping[str, ClusterFacts]) -> None:
-        self._facts |= facts
+    def add_facts(self, facts: ClusterFacts) -> None:
+        self._facts[facts.cluster] = facts.over(self._facts.get(facts.cluster))
 
     def clear(self) -> None:
         """They have been pushed."""
@@ -41,7 +42,8 @@ class PendingReports:
     def merged(self, state: State, inventory: Collection[str] | None = None) -> State:
         """A cluster that neither the state nor the inventory knows has been removed since it was seen."""
         known = (name for name in self._status if inventory is None or name in inventory or name in state.status)
-        facts = {name: each for name, each in self._facts.items() if inventory is None or name in inventory}
+        listed = (name for name in self._facts if inventory is None or name in inventory)
+        facts = {name: self._facts[name].over(state.facts.get(name)) for name in listed}
         status = {**state.status, **{name: self._status[name] for name in known}}
         return replace(state, status=status, facts={**state.facts, **facts})
 

@@ -43,7 +43,7 @@ class Run:
                 moved = summary(before, step.state.decisions, fleet, lambda: loaded.inputs.fleet_of(before), scope)
                 self._summary = with_reasons(moved, self._summary)
             if given.may_push:  # The next plan knows no more of a cluster that this one has dropped.
-                self.notes += (problem for problem in step.problems if problem.code == "cluster-removed")
+                self.notes += (p for p in step.problems if p.code in ("cluster-removed", "facts-denied"))
             self._ours = step
         return step
 
@@ -51,7 +51,9 @@ class Run:
         request, loaded = self._request, self._ours.loaded
         assert loaded is not None
         assignments = with_baseline(loaded.planner, self._ours.assignments, loaded.baseline)
-        options = SyncOptions(mode, request.scope, request.now(), request.address.timeout, request.verify)
+        options = SyncOptions(
+            mode, request.scope, request.now(), request.address.timeout, request.verify, prometheus=request.prometheus
+        )
         reports = self._sync(assignments, options, self._connector, self._reconciler.is_current, loaded.unvetted)
         # Each sync finds its problems afresh, but tells of some only as it writes.
         self.findings = [p for p in self.findings if p.code in _TOLD_ONCE]
@@ -89,4 +91,5 @@ class Run:
             base=compared.commit if compared and not without else None,
             without=without,
             path=loader.repository.path if loader.repository else ".",
+            time=request.now(),
         )

@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import partial
 
 from reconciler.engine.convergence import has_run_a_job, is_in_motion
-from reconciler.engine.facts import fresh_facts
+from reconciler.engine.facts import FactsReader
 from reconciler.engine.inputs import Loaded
 from reconciler.engine.load import Loader
 from reconciler.engine.pacing import WINDOW, Urgency, next_push
@@ -23,6 +23,7 @@ from reconciler.model.assignment import Assignment
 from reconciler.model.problems import Problem, Refusal, has_errors
 from reconciler.model.state import Action, State
 from reconciler.plan.assignments import assign
+from reconciler.plan.facts import newly_denied
 from reconciler.plan.planner import Plan
 from reconciler.rollout.clock import Clock, Deadline
 from reconciler.rollout.targets import settle
@@ -91,6 +92,7 @@ class Reconciler:
         """With `on_download`, a source that has failed before is not waited for. That is told when it arrives."""
         self.thread, self.loader = ThreadPoolExecutor(1, "step"), Loader(request, on_download)
         self._request, self._reports, self._last = request, PendingReports(), StepResult()
+        self._facts = FactsReader(request, self._reports.add_facts)
         self._plan: Plan | None = None
         self._planned_from: tuple[Loaded, str | None] | None = None
         self._is_sound, self._is_behind, self._confirmed_at = False, False, 0.0
@@ -134,6 +136,7 @@ class Reconciler:
         plan, result = self._plan if decides else None, StepResult(loaded, state, is_overtaken=is_overtaken)
         if given.may_push and state.fleet and not is_overtaken:
             result = self._record(loaded, seen, result, given, given.may_push)
+            self._facts.forget()
             # What a plan has changed may free the room, or open the gate, that its problems are about.
             is_final = plan and (not plan.problems or state.decisions == seen.decisions)
             self._planned_from = (loaded, loaded.inputs.branch.tip) if is_final else None
@@ -148,6 +151,7 @@ class Reconciler:
         history = loaded.inputs.branch.ancestry()
         assignments = assign(loaded.planner, state, loaded.inputs.home, owned, ban, history) if state.fleet else before
         notices = (work.notice for each in assignments.values() for work in each.targets if work.notice)
+        warnings = [*warnings, *newly_denied(recorded, state)]
         return replace(
             result,
             assignments={name: replace(each, refusal=loaded.overlaps.get(name)) for name, each in assignments.items()},
@@ -170,10 +174,7 @@ class Reconciler:
         plan = partial(
             loaded.planner.plan, clock=clock, allow_prune=self._request.allow_prune, is_rewritten=is_rewritten
         )
-        self._plan = plan(seen)
-        if facts := fresh_facts(loaded, seen, self._plan.consulted, self._request):
-            self._reports.add_facts(facts)
-            self._plan = plan(replace(seen, facts={**seen.facts, **facts}))
+        self._plan = self._facts.planned(loaded, seen, plan, is_preview=given.may_push is None)
         record = loaded.inputs.record_after(seen, self._plan.decisions)
         if loaded.has_recovered and loaded.start and seen.fleet:
             record = record.replace(recovered_until=clock.now + BAN, recovered_epoch=seen.fleet.epoch)

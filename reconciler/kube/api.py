@@ -40,22 +40,31 @@ class Api:
     ) -> tuple[builtins.list[Json], str]:
         """The objects, and the version to watch them from."""
         items: builtins.list[Json] = []
-        query = {**selection, "limit": str(PAGE_SIZE)}
-        while True:
-            try:
-                page = await self._request("GET", resource.path(namespace), query)
-            except ApiError as error:
-                if error.status != 410 or "continue" not in query:
-                    raise
-                items, query = [], dict(selection)  # The snapshot expired between pages.
-                continue
-            items += page["items"] or ()
-            if not (token := page["metadata"].get("continue")):
-                break
-            query["continue"] = token
+        try:
+            async for page in self.pages(resource, selection, namespace):
+                items += page["items"] or ()
+        except ApiError as error:
+            if error.status != 410:
+                raise
+            page = await self._request("GET", resource.path(namespace), selection)  # It expired between pages.
+            items = page["items"] or []
         for item in items:  # The items of a LIST do not say what they are.
             item["apiVersion"], item["kind"] = resource.api_version, resource.kind
         return items, page["metadata"].get("resourceVersion", "")
+
+    async def pages(self, resource: Resource, selection: Mapping[str, str], namespace: str = "") -> AsyncIterator[Json]:
+        query = {**selection, "limit": str(PAGE_SIZE)}
+        while True:
+            yield (page := await self._request("GET", resource.path(namespace), query))
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    async def each(self, resource: Resource, fields: str = "") -> AsyncIterator[Json]:
+        """For kinds of which there may be too many to hold at once."""
+        async for page in self.pages(resource, {"fieldSelector": fields}):
+            for item in page["items"] or ():
+                yield item
 
     def watch(
         self, resource: Resource, selection: Mapping[str, str], namespace: str, version: str, seconds: float

@@ -37,6 +37,9 @@ AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalp
 NAMESPACES = Resource("v1", "Namespace", "namespaces", namespaced=False)
 CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", namespaced=True)
 STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses", namespaced=False)
+VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
+QUOTAS = Resource("v1", "ResourceQuota", "resourcequotas", namespaced=True)
+LIMIT_RANGES = Resource("v1", "LimitRange", "limitranges", namespaced=True)
 NODES = Resource("v1", "Node", "nodes", namespaced=False)
 PODS = Resource("v1", "Pod", "pods", namespaced=True)
 

@@ -1,34 +1,48 @@
-"""A cluster's Nodes, as far as the inventory cares."""
+"""A cluster's Nodes, as far as the inventory and placement care."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from reconciler.kube.api import Api
 from reconciler.kube.discovery import NODES
 from reconciler.model.k8s.demand import Amounts, to_amounts
+from reconciler.model.k8s.scheduling import CONDITION_TAINTS
 from reconciler.model.values import Json, dig
 
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
-_PASSING_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "ToBeDeletedByClusterAutoscaler")
 
 
 @dataclass(frozen=True)
 class Node:
+    name: str
     labels: dict[str, str]
     allocatable: Amounts
     taints: list[Json]
-    """Those that set it aside for some pods, and not those that tell of its condition."""
+    """Those that keep pods off."""
+    is_cordoned: bool
 
 
-async def workers(api: Api) -> list[Node]:
-    """The nodes that take ordinary pods: not cordoned, and not kept for the control plane."""
-    found = []
-    for live in await api.list(NODES):
-        taints = [
-            {key: taint[key] for key in ("key", "value", "effect") if taint.get(key)}
-            for taint in dig(live, "spec", "taints") or ()
-            if taint["effect"] != "PreferNoSchedule" and not taint["key"].startswith(_PASSING_TAINTS)
-        ]
-        if not dig(live, "spec", "unschedulable") and all(taint["key"] != _CONTROL_PLANE for taint in taints):
-            allocatable = to_amounts(dig(live, "status", "allocatable") or {})
-            found.append(Node(dig(live, "metadata", "labels") or {}, allocatable, taints))
-    return found
+async def all_nodes(api: Api) -> list[Node]:
+    return [
+        Node(
+            live["metadata"]["name"],
+            dig(live, "metadata", "labels") or {},
+            to_amounts(dig(live, "status", "allocatable") or {}),
+            [
+                {key: taint[key] for key in ("key", "value", "effect") if taint.get(key)}
+                for taint in dig(live, "spec", "taints") or ()
+                if taint["effect"] != "PreferNoSchedule"
+            ],
+            bool(dig(live, "spec", "unschedulable")),
+        )
+        async for live in api.each(NODES)
+    ]
+
+
+def workers(nodes: Iterable[Node]) -> list[Node]:
+    """Those that are not cordoned or kept for the control plane, without the taints that tell of their condition."""
+    return [
+        replace(node, taints=[taint for taint in node.taints if not taint["key"].startswith(CONDITION_TAINTS)])
+        for node in nodes
+        if not node.is_cordoned and all(taint["key"] != _CONTROL_PLANE for taint in node.taints)
+    ]

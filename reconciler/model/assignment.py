@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
-from reconciler.model.facts import Capabilities, ClusterFacts
+from reconciler.model.facts import Capabilities, ClusterFacts, FactsRequest
 from reconciler.model.k8s.objects import Manifest, ObjectId
 from reconciler.model.problems import Problem
 from reconciler.model.spec.cluster import Cluster
+from reconciler.model.spec.requires import Test
 from reconciler.model.spec.settings import HealthRule
 from reconciler.model.state import ClusterStatus, Decision, FleetRecord, Phase, Target
 from reconciler.model.wait import Wait
@@ -92,6 +93,8 @@ class SyncContext:
     guarded: frozenset[str]
     """The tenants whose deletions the prune guard holds. The empty name stands for everyone."""
     capabilities: Mapping[str, Capabilities]
+    tests: Mapping[str, Sequence[Test]] = field(default_factory=dict)
+    """By measured property, all that the fleet asks of it."""
     history: StateHistory | None = field(default=None, compare=False)
 
     def deletion_wait(self, tenant: str | None) -> Wait | None:
@@ -106,6 +109,8 @@ class Assignment:
     status: ClusterStatus | None
     """The latest that is known."""
     facts: ClusterFacts | None = None
+    asked: FactsRequest | None = None
+    """For a visit that only reads facts."""
     refusal: Problem | None = None
     """Why the cluster must not be contacted."""
     is_behind_proxy: bool = False

@@ -1,12 +1,15 @@
 """What a cluster is, as opposed to what git says of it."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 
 from pydantic import Field
 
+from reconciler.model.k8s.demand import Demand
 from reconciler.model.k8s.objects import defined_kind
 from reconciler.model.record import Record
+from reconciler.model.room import RoomFacts
 from reconciler.model.values import Json, dig, digest
 
 
@@ -41,6 +44,47 @@ def _served(apis: tuple[tuple[str, str], ...]) -> frozenset[str]:
     return frozenset(name for api, kinds in apis for name in (api, *(f"{api}/{kind}" for kind in kinds.split())))
 
 
+class Measurement(Record):
+    """Each figure has its unit."""
+
+    query: str = Field(alias="query")
+    """The digest of what was asked."""
+    latest: str = Field(alias="latest")
+    window: tuple[str, ...] = Field((), alias="window")
+    """Every value that it has had for the time of `for`. None are listed if there was a gap."""
+
+
 class ClusterFacts(Record):
+    """A part that is None has not been read."""
+
     cluster: str = Field(alias="cluster")
-    capabilities: Capabilities = Field(alias="capabilities")
+    capabilities: Capabilities | None = Field(None, alias="capabilities")
+    replicas: dict[str, int] | None = Field(None, alias="replicas")
+    """By workload, what autoscalers have made of ours."""
+    measured: dict[str, Measurement] | None = Field(None, alias="measured")
+    room: RoomFacts | None = Field(None, alias="room")
+
+    def over(self, earlier: "ClusterFacts | None") -> "ClusterFacts":
+        """With the earlier parts where it has none."""
+        return earlier.replace(**{name: part for name, part in self if part is not None}) if earlier else self
+
+    @property
+    def is_empty(self) -> bool:
+        return all(part is None for name, part in self if name != "cluster")
+
+
+@dataclass(frozen=True)
+class FactsRequest:
+    """What a decision needs to have read afresh."""
+
+    capabilities: bool = False
+    replicas: bool = False
+    measured: bool = False
+    room: bool = False
+    pods: tuple[Demand, ...] = ()
+    """All that we run there, or may."""
+
+    def covers(self, other: "FactsRequest") -> bool:
+        parts = ("capabilities", "replicas", "measured", "room")
+        own, theirs = ({(demand.workload, demand.template) for demand in each.pods} for each in (self, other))
+        return all(getattr(self, part) or not getattr(other, part) for part in parts) and own >= theirs

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from reconciler.model.facts import Capabilities, ClusterFacts
+from reconciler.model.k8s.demand import PodSet
 from reconciler.model.record import Record
 from reconciler.model.wait import Wait
 
@@ -74,6 +75,8 @@ class Size(Record):
     """The workloads that are on another pool."""
     part: tuple[int, int] | None = Field(None, alias="part")
     """Of divided replicas, how many come before its own, and how many there are. Only where something counts them."""
+    initial: dict[str, int] = Field({}, alias="initial")
+    """By autoscaled workload, the replicas to create it with: those of the target that this one replaced."""
 
     @property
     def share(self) -> int:
@@ -82,7 +85,7 @@ class Size(Record):
 
     def is_like(self, other: "Size") -> bool:
         """Whether the target itself is the same, whatever became of the others' shares."""
-        return self.replace(part=other.part) == other
+        return self.replace(part=other.part, initial=other.initial) == other
 
 
 class Release(Record):
@@ -126,6 +129,10 @@ class Target(Record):
     """What it is charged, by pool and resource. While it changes, the most of what it was and is to be."""
     demand_elsewhere: dict[str, dict[str, str]] = Field({}, alias="demandElsewhere")
     """For a tenant's quotas: the part of that in other namespaces than the intent's own, by namespace."""
+    pods: tuple[PodSet, ...] = Field((), alias="pods")
+    """What that is made of. A target of format 1 has none until it is next placed."""
+    may_not_run: str | None = Field(None, alias="mayNotRun")
+    """Why the cluster's facts said so, until it is seen to be healthy."""
     passed_over: tuple[str, ...] = Field((), alias="passedOver")
     """Flavors that it prefers and that had no room. It is not resized when they get some."""
     scheduled: int | None = Field(None, alias="scheduled")
@@ -204,6 +211,7 @@ class Decision(Record):
     orphans: bool = Field(False, alias="orphans")
     """Its objects stay when a target goes. Recorded, like `suspended_on`, as it must outlast the intent's file."""
     suspended_on: tuple[str, ...] = Field((), alias="suspendedOn")
+    is_divided: bool = Field(False, alias="isDivided")
     removed: bool = Field(False, alias="removed")
     """The intent has left the repository. The decision goes with its last target."""
     desired: Revision | None = Field(None, alias="desired")
@@ -385,6 +393,13 @@ class State:
     def status_of(self, intent: str, cluster: str) -> TargetStatus:
         status = self.status.get(cluster)
         return status.targets.get(intent, _UNSEEN) if status else _UNSEEN
+
+    def scaled(self, target: Target) -> dict[str, int]:
+        """By workload, the replicas of those that an autoscaler has taken above what was decided."""
+        facts = self.facts.get(target.cluster)
+        seen = {**target.size.initial, **((facts and facts.replicas) or {})}
+        grown = (each for each in target.pods if each.is_autoscaled and 0 < each.count < seen.get(each.workload, 0))
+        return {each.workload: seen[each.workload] for each in grown}
 
     def is_reachable(self, cluster: str) -> bool:
         return cluster not in self.status or self.status[cluster].reachable

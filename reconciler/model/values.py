@@ -84,6 +84,10 @@ def dig(value: Any, *path: str) -> Any:
     return value
 
 
+def maps_in(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def digest(value: Any) -> str:
     return hashlib.sha256(orjson.dumps(value, default=plain, option=_CANONICAL)).hexdigest()[:32]
 

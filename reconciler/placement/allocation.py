@@ -1,17 +1,17 @@
-"""Adding up the recorded targets' demand, pool by pool."""
+"""Adding up the recorded targets' demand, and what autoscalers have added, pool by pool."""
 
 from collections.abc import Iterable
 
 from reconciler.model.k8s.demand import HOURS_A_MONTH, units_a_price
 from reconciler.model.results.allocation import PoolAllocation, Use
 from reconciler.model.spec.cluster import Cluster
-from reconciler.model.state import Target
+from reconciler.model.state import State, Target
 from reconciler.placement.inventory import Inventory, Ledger
 
 
-def allocate(clusters: Iterable[Cluster], targets: Iterable[Target]) -> list[PoolAllocation]:
+def allocate(clusters: Iterable[Cluster], targets: Iterable[Target], state: State) -> list[PoolAllocation]:
     inventory, ledger = Inventory(clusters), Ledger()
-    ledger.add(*map(inventory.recorded, targets))
+    ledger.add(*(inventory.recorded(target, state.scaled(target)) for target in targets))
     allocations = []
     for pool in inventory.pools:
         if pool.spec:

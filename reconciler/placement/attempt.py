@@ -1,11 +1,22 @@
 """Laying out one intent, whatever its kind."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
-from reconciler.model.problems import listing
+from reconciler.model.problems import Refusal, contained, listing
 from reconciler.placement.division import divided_layout
 from reconciler.placement.greedy import Shortfall, counted_layout, everywhere_layout
 from reconciler.placement.snapshot import Layout, Subject
+
+
+@contextmanager
+def guarded(subject: Subject) -> Iterator[None]:
+    """One intent's error, in its rules or in a render, is its own."""
+    try:
+        with contained(subject.rules.origin):
+            yield
+    except Refusal as refusal:
+        subject.errors = refusal.problems
 
 
 def attempt(subject: Subject, only: Collection[str] | None = None) -> Layout | Shortfall:

@@ -6,13 +6,13 @@ from functools import cache
 
 from reconciler.model.problems import counted, listing
 from reconciler.model.spec.fields import MAX_COUNT
-from reconciler.placement.fit import Pick
 from reconciler.placement.greedy import Candidates, Shortfall
 from reconciler.placement.inventory import NodePool
+from reconciler.placement.pick import Pick
 from reconciler.placement.selection import breach, select
 from reconciler.placement.snapshot import Layout, Subject
 from reconciler.placement.stickiness import keep, levels_to_try, running_pools
-from reconciler.placement.webster import Bidder, divide, packed, proportionally
+from reconciler.placement.webster import Bidder, Filler, divide, packed, proportionally
 
 _Ranked = dict[str, dict[int, list[tuple[NodePool, int]]]]
 """By cluster and flavor: its pools with their entries in the ranking, the best first."""
@@ -25,20 +25,33 @@ class Offer:
     bidder: Bidder
 
 
-def offer(subject: Subject, pick: Pick) -> Offer | None:
+def offer(subject: Subject, pick: Pick, *, must_run: bool = False) -> Offer | None:
     """What a cluster can take of a division, given a pick of one replica there."""
     assert subject.rules.divide is not None
-    weight, room = subject.rules.divide.weight_of(subject.cluster(pick.cluster)), subject.room(pick.cluster).most(pick)
+    weight, room = subject.rules.divide.weight_of(subject.cluster(pick.cluster)), subject.room(pick.cluster)
     current = 0 if subject.rebalances else subject.shares.get(pick.cluster, 0)
     ceiling = MAX_COUNT if weight.max is None else weight.max
-    cap = min(room, ceiling, MAX_COUNT if weight.weight else max(weight.min, current))
-    return Offer(pick, room, Bidder(weight.weight, cap, weight.min, current)) if cap > 0 else None
+    cap = min(most := room.most(pick), ceiling, MAX_COUNT if weight.weight else max(weight.min, current))
+    if (packed := room.most_packed(pick, wanted := min(cap, subject.total))) < wanted:
+        cap = packed
+    if must_run:
+        running = room.most_running(pick, wanted)
+        # Facts move nothing: not a replica to make up a minimum later, and not by the proportions of a rebalance.
+        cap, most = min(cap, max(running, weight.min)), most if subject.rebalances else max(running, 1)
+    return Offer(pick, most, Bidder(weight.weight, cap, weight.min, current)) if cap > 0 else None
 
 
 def divided_layout(subject: Subject, only: Collection[str] | None = None) -> Layout | Shortfall:
-    candidates, total = Candidates(subject, only), subject.total
-    if total == 0:
-        return _at_zero(candidates)
+    """By the room that the clusters have, and if that is too little, by the inventory."""
+    if subject.total == 0:
+        return _at_zero(Candidates(subject, only))
+    found = _divided(Candidates(subject, only), must_run=True) if subject.has_facts else None
+    found = found if isinstance(found, Layout) else _divided(Candidates(subject, only), must_run=False)
+    return replace(found, doubted=subject.allowed) if isinstance(found, Layout) else found
+
+
+def _divided(candidates: Candidates, *, must_run: bool) -> Layout | Shortfall:
+    subject, total = candidates.subject, candidates.subject.total
     pools: _Ranked = {name: {} for name in candidates.running()}
     for pool, level, entry in candidates.ranking:
         if candidates.includes(pool.cluster.name):
@@ -52,7 +65,7 @@ def divided_layout(subject: Subject, only: Collection[str] | None = None) -> Lay
     best: dict[str, int] = {}
     for level in dict.fromkeys(levels):  # Replicas are interchangeable only if all have one flavor.
         for roomiest in (False, True) if has_pools else (False,):
-            division = _Division(candidates, pools, level, roomiest)
+            division = _Division(candidates, pools, level, roomiest, must_run)
             found, lowers_none = None, False
             for shares in division.attempts():
                 best = max(best, shares, key=lambda each: sum(each.values()))
@@ -94,10 +107,10 @@ def _is_allowed(subject: Subject, shares: Collection[str]) -> bool:
 class _Division:
     """At one flavor. Each cluster's replicas go to its preferred pool, or else to its roomiest."""
 
-    def __init__(self, candidates: Candidates, pools: _Ranked, level: int, roomiest: bool) -> None:
+    def __init__(self, candidates: Candidates, pools: _Ranked, level: int, roomiest: bool, must_run: bool) -> None:
         assert candidates.subject.rules.divide is not None
         self._candidates, self._subject, self._rule = candidates, candidates.subject, candidates.subject.rules.divide
-        self._pools, self._level, self._roomiest = pools, level, roomiest
+        self._pools, self._level, self._roomiest, self._must_run = pools, level, roomiest, must_run
         self._offer = cache(self._make_offer)
 
     def pick(self, name: str, share: int) -> Pick:
@@ -144,8 +157,21 @@ class _Division:
         largest = max((each.room for each in offers if each.room < MAX_COUNT), default=1)
         weights = (each.bidder.weight * (min(each.room, largest) if by == "capacity" else 1) for each in offers)
         bidders = [replace(o.bidder, floor=floor, weight=weight) for o, weight in zip(offers, weights, strict=True)]
-        shares = divide(self._subject.total, bidders, packed if by == "pack" else proportionally)
-        return {name: share for name, share in zip(names, shares, strict=True) if share}
+        return self._within_quorums(dict(zip(names, bidders, strict=True)), packed if by == "pack" else proportionally)
+
+    def _within_quorums(self, bidders: dict[str, Bidder], fill: Filler) -> dict[str, int]:
+        """A domain that gets too many divides what it may have among its clusters, and the rest go elsewhere."""
+        subject = self._subject
+        for _ in range(len(bidders) * len(subject.constraints) + 1):
+            shares = dict(zip(bidders, divide(subject.total, list(bidders.values()), fill), strict=True))
+            if not (
+                excess := next(filter(None, (c.excess(shares, subject.cluster) for c in subject.constraints)), None)
+            ):
+                break
+            names, room = excess
+            for name, cap in zip(names, divide(room, [bidders[name] for name in names], fill), strict=True):
+                bidders[name] = replace(bidders[name], cap=cap)
+        return {name: share for name, share in shares.items() if share}
 
     def _sure(self, name: str) -> Offer:
         found = self._offer(name)
@@ -159,9 +185,11 @@ class _Division:
         offers = []
         if name in subject.running and not subject.rebalances:
             pick = subject.room(name).fit(options[level], level, running_pools(subject, name, level), share=1)
-            offers += [offer(subject, pick)] if isinstance(pick, Pick) else []
+            offers += [offer(subject, pick, must_run=self._must_run)] if isinstance(pick, Pick) else []
         for pool, entry in self._pools[name].get(level, ()):
             if (self._roomiest or not any(offers)) and (found := candidates.fit(pool, level, share=1)):
-                offers.append(offer(subject, found))
+                offers.append(offer(subject, found, must_run=self._must_run))
+                if self._must_run and not any(offers) and (doubt := subject.room(name).doubt(found)):
+                    candidates.doubts.setdefault(name, doubt)
                 candidates.entries.setdefault(name, entry)
         return max(filter(None, offers), key=lambda each: each.bidder.cap, default=None)

@@ -1,23 +1,25 @@
 """Placing a fleet: what runs first, then by priority, the most constrained first; and repair what is left out."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
-from reconciler.model.problems import Problem, Refusal, contained
+from reconciler.model.k8s.demand import Demand
+from reconciler.model.problems import Refusal
 from reconciler.model.results.explanation import Finding
 from reconciler.model.state import Size
 from reconciler.placement import reasons
-from reconciler.placement.attempt import attempt
-from reconciler.placement.greedy import CROWDED, Shortfall
+from reconciler.placement.attempt import attempt, guarded
+from reconciler.placement.greedy import Shortfall
 from reconciler.placement.groups import quorum_limit
-from reconciler.placement.inventory import to_record
-from reconciler.placement.request import Choice, Occupant, PlacementRequest, PlacementResult
-from reconciler.placement.selection import balances
+from reconciler.placement.request import PlacementRequest, PlacementResult
+from reconciler.placement.results import result_of, shortfall
 from reconciler.placement.snapshot import FleetSnapshot, Layout, Subject
+from reconciler.placement.solver.costs import lower_costs
 from reconciler.placement.solver.repair import Repairer, is_short
+from reconciler.placement.solver.swaps import swap_doubtful
 from reconciler.placement.stickiness import stay
 
 _REBALANCE_ROUNDS = 4
@@ -34,7 +36,18 @@ class Placement:
         snapshot, subject = self._snapshots[intent]
         layout = subject.layout
         with snapshot.without(subject), suppress(Refusal):
-            return list(reasons.findings(snapshot, subject, layout or _shortfall(subject)))
+            return list(reasons.findings(snapshot, subject, layout or shortfall(subject)))
+        return []
+
+    def candidates(self, intent: str) -> list[str]:
+        """The clusters that pass an intent's filters, tainted or not."""
+        subject = self._snapshots[intent][1]
+        return [] if subject.errors else list(subject.eligible.pools)
+
+    def demands(self, intent: str, cluster: str) -> list[Demand]:
+        """At any of its flavors."""
+        with suppress(Refusal):
+            return [demand for option in self._snapshots[intent][1].options(cluster) for demand in option.demands]
         return []
 
     def objection(self, intent: str, cluster: str) -> str:
@@ -47,9 +60,22 @@ class Placement:
 
 
 def place(request: PlacementRequest) -> Placement:
-    """The same request gets the same result, in whatever order its parts are listed.
+    """The same request gets the same result, in whatever order its parts are listed."""
+    steered = _place(request)
+    if _left_out(steered) and any(result.doubted and result.choices for result in steered.results.values()):
+        # Room that one intent took on the facts' advice may be the only room that another has.
+        is_observed = any(each.room and each.room.nodes for each in request.facts.values())
+        if is_observed and _left_out(plain := _place(request, steers=False)) < _left_out(steered):
+            return plain
+    return steered
 
-    A round assumes that every intent finds a place. Where one does not, and others relied on that, the
+
+def _left_out(placement: Placement) -> int:
+    return sum(problem.severity == "error" for result in placement.results.values() for problem in result.problems)
+
+
+def _place(request: PlacementRequest, *, steers: bool = True) -> Placement:
+    """A round assumes that every intent finds a place. Where one does not, and others relied on that, the
     assumption is corrected and the round is made again.
     """
     results: dict[str, PlacementResult] = {}
@@ -59,39 +85,45 @@ def place(request: PlacementRequest) -> Placement:
     remaining = request
     while True:
         snapshot = FleetSnapshot(remaining, anchors)
-        _lay_out(snapshot, quorums)
+        with nullcontext() if steers else snapshot.ignoring_facts():
+            _lay_out(snapshot, quorums)
         snapshots |= {subject.name: (snapshot, subject) for subject in snapshot.subjects}
         stranded = [subject for subject in snapshot.subjects if subject.layout is None and subject.running]
         if drained := {(subject.name, name) for subject in stranded for name in _draining(subject)[:1]}:
             anchors |= drained  # With nowhere to go, it stays.
         elif bound := [subject for subject in stranded if subject.constraints]:
-            results |= {subject.name: _result(snapshot, subject) for subject in bound}
-            held = [Occupant(subject.name, subject.intent.labels, subject.intent.targets) for subject in bound]
+            results |= {subject.name: result_of(snapshot, subject) for subject in bound}
+            held = [subject.intent.as_occupant for subject in bound]
             intents = [intent for intent in remaining.intents if intent.name not in results]
             remaining = replace(remaining, intents=intents, occupants=[*remaining.occupants, *held])
         elif smaller := _overestimated_quorums(snapshot):
             quorums |= smaller
         else:
-            results |= {subject.name: _result(snapshot, subject) for subject in snapshot.subjects}
+            results |= {subject.name: result_of(snapshot, subject) for subject in snapshot.subjects}
             return Placement(request, results, snapshots)
 
 
 def _lay_out(snapshot: FleetSnapshot, quorums: Mapping[str, int]) -> None:
     for subject in snapshot.subjects:
-        with _guarded(subject):
+        with guarded(subject):
             snapshot.units.check(subject.rules)
             for constraint in subject.constraints:
-                constraint.occupancy.expected += subject.wanted * constraint.is_member
+                votes = subject.total if constraint.counts_replicas else subject.wanted
+                constraint.occupancy.expected += votes * constraint.is_member
     for group in snapshot.groups:
         group.expected = quorums.get(group.group.name, group.expected)
     _keep_what_runs(snapshot)
-    repairer, seen = Repairer(snapshot), []
+    repairer, seen, tiers = Repairer(snapshot), [], []
     for _, same_priority in groupby(snapshot.subjects, lambda subject: subject.intent.priority):
         tier = [subject for subject in same_priority if is_short(subject)]
         for subject in sorted(tier, key=_difficulty):
             _try(snapshot, subject, attempt)
         seen += tier
         repairer.repair(tier, seen)
+        tiers.append(tier)
+    for tier in tiers:
+        swap_doubtful(snapshot, tier)
+        repairer.rounds = lower_costs(snapshot, tier, repairer.rounds)
     # One intent's move changes another's scores. Settling that here leaves the next pass nothing to do.
     restless = [each for each in snapshot.subjects if each.layout and not each.errors and each.rebalances]
     for _ in range(_REBALANCE_ROUNDS):
@@ -112,31 +144,21 @@ def _keep_what_runs(snapshot: FleetSnapshot) -> None:
         # Its targets that may stay keep their places in the groups, against newcomers that go before it.
         if subject.constraints and not (subject.layout or subject.errors or subject.has_affinity):
             valid = [name for name in subject.running if subject.allows(name) and not subject.group_refusal(name, ())]
-            snapshot.count(subject, valid)
+            snapshot.count(subject, {name: subject.shares[name] for name in valid})
 
 
 def _try(snapshot: FleetSnapshot, subject: Subject, find: Callable[[Subject], Layout | Shortfall | None]) -> bool:
     found = None
-    with _guarded(subject), snapshot.without(subject):
+    with guarded(subject), snapshot.without(subject):
         found = find(subject)
     if isinstance(found, Layout):
         snapshot.put(subject, found)
     return isinstance(found, Layout)
 
 
-@contextmanager
-def _guarded(subject: Subject) -> Iterator[None]:
-    """One intent's error, in its rules or in a render, is its own."""
-    try:
-        with contained(subject.rules.origin):
-            yield
-    except Refusal as refusal:
-        subject.errors = refusal.problems
-
-
 def _difficulty(subject: Subject) -> tuple[int, float]:
     """The fewest clusters to spare first, and among those the largest."""
-    with _guarded(subject):
+    with guarded(subject):
         for name in subject.allowed[:1]:
             pool, demands = subject.eligible.pools[name][0], subject.options(name)[0].demands
             parts = (amount * d.pods / (pool.limit(r) or 1) for d in demands for r, amount in d.requests.items())
@@ -170,60 +192,3 @@ def _overestimated_quorums(snapshot: FleetSnapshot) -> dict[str, int]:
         if group.rule == "quorum" and sum(loads) < group.expected and max(loads, default=0) > quorum_limit(sum(loads)):
             smaller[group.group.name] = sum(loads)
     return smaller
-
-
-def _shortfall(subject: Subject) -> Shortfall:
-    found = attempt(subject)
-    return found if isinstance(found, Shortfall) else Shortfall("fits only if other intents give way", found.picks)
-
-
-def _result(snapshot: FleetSnapshot, subject: Subject) -> PlacementResult:
-    layout, origin = subject.layout, subject.rules.origin
-    if layout is None and not subject.errors:
-        with _guarded(subject), snapshot.without(subject):
-            message = reasons.unplaced(snapshot, subject, _shortfall(subject))
-            return PlacementResult(None, (origin.problem("unplaced", message),))
-    if layout is None or subject.errors:
-        return PlacementResult(None, subject.errors)
-    choices = {
-        name: Choice(
-            pick.size,
-            to_record(pick.charge),
-            pick.reason or "matches the placement",
-            tuple(option.flavor or "" for option in subject.options(name)[: pick.level]) if pick.level else (),
-        )
-        for name, pick in layout.picks.items()
-    }
-    is_unmoved = layout.picks.keys() == subject.running.keys()
-    return PlacementResult(
-        choices,
-        tuple(_notices(snapshot, subject, layout)),
-        stuck=frozenset(subject.stuck_in(layout)),
-        why=layout.why,
-        spread_over={balance.key: balance.domains for balance in balances(subject, as_recorded=is_unmoved)},
-    )
-
-
-def _notices(snapshot: FleetSnapshot, subject: Subject, layout: Layout) -> Iterator[Problem]:
-    origin, name = subject.rules.origin, subject.name
-    if layout.refused:
-        with snapshot.without(subject):
-            for cluster, rejection in layout.refused.items():
-                if rejection is CROWDED:
-                    rejection = reasons.verdict(snapshot, subject, cluster, layout.picks) or rejection
-                outcome = "stays as it is on" if cluster in subject.running else "cannot run on"
-                message = f"{name} {outcome} {cluster}: {rejection.reason}."
-                yield origin.problem("target-unplaced", message).about(cluster=cluster)
-    if subject.is_everywhere and not subject.allowed:
-        message = reasons.unplaced(snapshot, subject, Shortfall("matches no cluster, so it runs nowhere"))
-        yield origin.problem("no-clusters", message).as_warning()
-    for cluster in layout.picks:
-        shunned = subject.intent.shunned.get(cluster)
-        if shunned and shunned.effect == "NoExecute":
-            cause = "has nowhere to go" if subject.is_movable else "has volume claims or is not movable"
-            code, message = "failover-blocked", f"does not fail over from {cluster}, as it {cause}"
-        elif (name, cluster) in snapshot.anchors:
-            code, message = "drain-blocked", f"stays on {cluster}, which is being drained, as it has nowhere to go"
-        else:
-            continue
-        yield origin.problem(code, f'{name} {message}. See "reconcile explain".').about(cluster=cluster).as_warning()

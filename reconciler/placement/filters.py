@@ -10,6 +10,7 @@ from reconciler.model.spec.requires import Test
 from reconciler.model.spec.rules import Rules
 from reconciler.model.spec.selector import ClusterChoice
 from reconciler.placement.inventory import Inventory, NodePool
+from reconciler.placement.measured import Breach, breaches
 from reconciler.placement.request import Rejection
 
 
@@ -35,7 +36,12 @@ def _choices(rules: Rules, groups: Sequence[Group]) -> Iterator[Filter]:
 def _requires(rules: Rules, groups: Sequence[Group]) -> Iterator[Filter]:
     def requirement(key: str, test: Test, by: str) -> Filter:
         summary = f"requires {key}: {test.text}{by}"
-        return Filter("requires", summary, lambda pool: (failure := pool.fails(key, test)) and failure + by, repr(test))
+
+        def check(pool: NodePool) -> str | None:
+            """A measured property is judged with the taints."""
+            return None if key in pool.cluster.spec.measured else (failure := pool.fails(key, test)) and failure + by
+
+        return Filter("requires", summary, check, repr(test))
 
     return (requirement(*rule.value, rule.by) for rule in rules.requires)
 
@@ -69,7 +75,7 @@ class Eligible:
     filters: Sequence[Filter]
     pools: dict[str, list[NodePool]]
     """By cluster, in order of name."""
-    tainted: dict[str, list[Taint]]
+    tainted: dict[str, list[Taint | Breach]]
     """Among those. A target that runs there may stay, unless it is drained."""
     dropped: Sequence[tuple[str, int]]
     """How many clusters each filter took out."""
@@ -93,7 +99,7 @@ class Eligible:
     @cached_property
     def open(self) -> list[str]:
         """The clusters that take a new target."""
-        return [name for name in self.pools if name not in self.tainted]
+        return [name for name in self.pools if all(t.effect == "PreferNoSchedule" for t in self.tainted.get(name, ()))]
 
 
 class FilterCache:
@@ -127,5 +133,7 @@ class FilterCache:
         by_cluster: dict[str, list[NodePool]] = {}
         for pool in sorted(self.passing(filters), key=lambda pool: pool.index):
             by_cluster.setdefault(pool.cluster.name, []).append(pool)
-        taints = {name: untolerated(self._inventory.clusters[name], rules) for name in by_cluster}
+        taints: dict[str, list[Taint | Breach]] = {
+            name: [*untolerated(pools[0].cluster, rules), *breaches(pools, rules)] for name, pools in by_cluster.items()
+        }
         return Eligible(filters, by_cluster, {name: found for name, found in taints.items() if found}, dropped)

@@ -1,55 +1,19 @@
 """Fitting an intent's workloads onto the pools of one cluster."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from reconciler.model.k8s.demand import Demand, Option, readable
 from reconciler.model.spec.fields import MAX_COUNT
-from reconciler.model.state import Size
 from reconciler.placement.inventory import Charge, Ledger, NodePool
-from reconciler.placement.request import Rejection
+from reconciler.placement.packing.cluster import ClusterNodes
+from reconciler.placement.pick import Pick, Recorded
+from reconciler.placement.request import Pending, PodChange, Rejection
 
-
-@dataclass(frozen=True)
-class Pick:
-    """A target as placement sees it."""
-
-    cluster: str
-    option: Option
-    level: int
-    """Which of its flavors: 0 is the preferred."""
-    pools: Mapping[str, NodePool]
-    """By workload. A DaemonSet has none."""
-    daemons: Charge
-    share: int | None = None
-    """The main workload's replicas, where they are divided."""
-    reason: str = ""
-
-    @property
-    def lead(self) -> NodePool | None:
-        return next(iter(self.pools.values()), None)
-
-    @cached_property
-    def charge(self) -> Charge:
-        charge = Counter(self.daemons)
-        for demand in self.option.demands:
-            if pool := self.pools.get(demand.name):
-                share = self.share if demand is self.option.demands[0] else None
-                charge.update(pool.charge(demand, demand.pods if share is None else share))
-        return charge
-
-    @property
-    def size(self) -> Size:
-        lead = self.lead
-        return Size(
-            pool=lead.name if lead and lead.spec else None,
-            flavor=self.option.flavor,
-            replicas=self.option.replicas if self.share is None else self.share,
-            pools={name: pool.name for name, pool in self.pools.items() if pool is not lead},
-        )
+MAY_NOT_RUN = "may-not-run"
 
 
 @dataclass(frozen=True)
@@ -60,6 +24,8 @@ class Room:
     pools: Sequence[NodePool]
     """Those that pass the intent's filters."""
     every_pool: Sequence[NodePool]
+    nodes: ClusterNodes
+    running: Recorded | None = None
     kept: Charge = field(default_factory=Counter)
     """What it already has here. That much is its own even when a pool is over its total."""
 
@@ -67,9 +33,86 @@ class Room:
         return max(self.ledger.free(pool, resource), self.kept.get((pool, resource), 0))
 
     def fit(
-        self, option: Option, level: int, first: Mapping[str, NodePool], share: int | None = None
+        self,
+        option: Option,
+        level: int,
+        first: Mapping[str, NodePool],
+        share: int | None = None,
+        *,
+        must_run: bool = False,
     ) -> Pick | Rejection:
-        """Each workload tries the pool named in `first`, and then the others."""
+        """Each workload tries the pool named in `first`, and then the others. With `must_run`, the facts count too."""
+        failed: dict[tuple[str, NodePool], Rejection] = {}
+        while isinstance(pick := self._within_totals(option, level, first, share, failed), Pick):
+            if pending := self.unpacked(pick):
+                rejection = Rejection("capacity", _worded(pending, pick))
+            elif must_run and not self.is_in_place(pick) and (pending := self._pending(pick)):
+                rejection = Rejection(MAY_NOT_RUN, _worded(pending, pick))
+            else:
+                return pick
+            if pending.workload not in pick.pools:
+                return rejection
+            failed[pending.workload, pick.pools[pending.workload]] = rejection
+        return next(iter(failed.values()), pick)
+
+    def change(self, pick: Pick) -> PodChange:
+        if self.running is None:
+            return PodChange.GROWN
+        if not (before := self.running.target.pods):
+            was = self.running.inventory.recorded(self.running.target)
+            return PodChange.GROWN if pick.decided - was else PodChange.NONE
+        if pick.pods == before:
+            return PodChange.NONE
+        had = {pods.workload: pods for pods in before}
+        pairs = [(pods, had.get(pods.workload)) for pods in pick.pods if pods.count]
+        if any(old is None or new.needs_more_than(old) for new, old in pairs):
+            return PodChange.GROWN
+        is_replaced = self.running.target.may_not_run or any(old and old.template != new.template for new, old in pairs)
+        return PodChange.REPLACED if is_replaced else PodChange.NONE
+
+    def is_in_place(self, pick: Pick) -> bool:
+        """It runs here at this flavor and on these pools, and no fact takes that from it."""
+        ours, theirs = pick.size, self.running and self.running.target.size
+        return bool(theirs and (ours.flavor, ours.pool, ours.pools) == (theirs.flavor, theirs.pool, theirs.pools))
+
+    def unpacked(self, pick: Pick) -> Pending | None:
+        """Why its new pods do not pack onto the declared nodes."""
+        if self.change(pick) is PodChange.GROWN:
+            for pool in self._tight(pick):
+                if found := self.nodes.declared(pool).pending(pick.workloads):
+                    return replace(found, reason=f"in pool {pool.name}, {found.reason}")
+        return None
+
+    def doubt(self, pick: Pick) -> str | None:
+        """Why the cluster's facts say that its new pods will not all run."""
+        return _worded(pending, pick) if (pending := self._pending(pick)) else None
+
+    def _pending(self, pick: Pick) -> Pending | None:
+        if not self.nodes.is_observed or self.change(pick) is PodChange.NONE:
+            return None
+        if missing := self.nodes.missing_kinds(pick.option):
+            return Pending("", missing)
+        before = self.running.workloads if self.running else ()
+        return self.nodes.observed.pending(pick.workloads, before, pick.option.brings)
+
+    def _tight(self, pick: Pick) -> Iterator[NodePool]:
+        """The pools in which totals alone do not settle it."""
+        for pool in dict.fromkeys(pool for pool, _ in pick.charge):
+
+            def total(resource: str, pool: NodePool = pool) -> int:
+                return self.ledger.used[pool, resource] + pick.charge[pool, resource]
+
+            if not self.nodes.surely_fit(pool, pick.workloads, total):
+                yield pool
+
+    def _within_totals(
+        self,
+        option: Option,
+        level: int,
+        first: Mapping[str, NodePool],
+        share: int | None,
+        failed: Collection[tuple[str, NodePool]],
+    ) -> Pick | Rejection:
         daemons = self.daemons(option)
         if isinstance(daemons, Rejection):
             return daemons
@@ -80,11 +123,12 @@ class Room:
         for demand in option.demands:
             if demand.on_every_node:
                 continue
-            pods = share if share is not None and demand is option.demands[0] else demand.pods
-            reasons = []
+            pods, reasons = demand.count(share if demand is option.demands[0] else None), []
             for pool in self._in_order(demand, first.get(demand.name), next(iter(chosen.values()), None)):
+                if (demand.name, pool) in failed:
+                    continue
                 need = pool.charge(demand, pods)
-                if not (reason := pool.cannot_run(demand) or self._shortfall(need, taken)):
+                if not (reason := self._cannot_run(pool, demand) or self._shortfall(need, taken)):
                     chosen[demand.name] = pool
                     taken.update(need)
                     break
@@ -93,10 +137,13 @@ class Room:
                 return Rejection("capacity", "; ".join(reasons))
         return Pick(self.pools[0].cluster.name, option, level, chosen, daemons, share)
 
+    def _cannot_run(self, pool: NodePool, demand: Demand) -> str | None:
+        return pool.cannot_run(demand, runs_here=self.running is not None)
+
     def could_hold(self, pool: NodePool, demand: Demand, pods: int | None = None) -> bool:
         """Whether a pool has room for this one workload."""
-        pods = demand.pods if pods is None else pods
-        return not pool.cannot_run(demand) and all(n * pods <= self.free(pool, r) for r, n in demand.requests.items())
+        needs = (demand.count(pods) * amount <= self.free(pool, r) for r, amount in demand.requests.items())
+        return not self._cannot_run(pool, demand) and all(needs)
 
     def might_fit(self, option: Option, share: int | None) -> bool:
         """Each workload has room somewhere, if not all of them at once."""
@@ -106,12 +153,39 @@ class Room:
         )
 
     def most(self, pick: Pick) -> int:
-        """How many replicas of a divided pick's main workload there is room for."""
+        """How many replicas of a divided pick's main workload the pool's totals have room for."""
         main, charge = pick.option.demands[0], pick.charge
         pool = pick.pools[main.name]
         spare = [(self.free(pool, r) - charge[pool, r], amount) for r, amount in main.requests.items() if amount]
         more = min((int(left) // amount for left, amount in spare if left != math.inf), default=MAX_COUNT)
-        return min((pick.share or 0) + more, MAX_COUNT)
+        return min(main.count(pick.share) + more, MAX_COUNT)
+
+    def most_packed(self, pick: Pick, wanted: int) -> int:
+        """Of `wanted` replicas, how many the declared nodes take. They take those that run."""
+        pool, running = pick.pools[pick.option.demands[0].name], self._share(pick)
+        if running >= wanted or pool not in self._tight(replace(pick, share=wanted)):
+            return wanted
+        least = max(self.nodes.declared(pool).most(pick.workloads, wanted), running, 1)
+        # Packed afresh, with what is there, more may fit.
+        tries = range(least + 1, wanted + 1)
+        if not tries or self.unpacked(replace(pick, share=least + 1)):
+            return least
+        return least + bisect_left(tries, True, key=lambda share: bool(self.unpacked(replace(pick, share=share))))
+
+    def most_running(self, pick: Pick, wanted: int) -> int:
+        """How many replicas the facts have room for, which past `wanted` is an estimate."""
+        if not self.nodes.is_observed:
+            return self.most(pick)
+        if self.nodes.missing_kinds(pick.option):
+            return self._share(pick)
+        before = self.running.workloads if self.running else ()
+        found = self.nodes.observed.most(pick.workloads, before, pick.option.brings, self.most(pick), wanted)
+        return max(found, self._share(pick))
+
+    def _share(self, pick: Pick) -> int:
+        """Of the replicas that run here, those that a pick keeps as they are."""
+        share = self.running.target.size.share if self.running and self.is_in_place(pick) else 0
+        return 0 if self.change(replace(pick, share=share)) is PodChange.GROWN else share
 
     def daemons(self, option: Option) -> Charge | Rejection:
         """A DaemonSet's pod is charged to every node that its own nodeSelector allows."""
@@ -119,7 +193,7 @@ class Room:
         for demand in option.demands:
             for pool in self.every_pool if demand.on_every_node else ():
                 if pool.is_selected_by(demand):
-                    if reason := pool.cannot_run(demand):
+                    if reason := self._cannot_run(pool, demand):
                         return Rejection("capacity", reason)
                     charge.update(pool.charge(demand, pool.spec.nodes if pool.spec else 1))
         return charge
@@ -135,3 +209,7 @@ class Room:
                 has, needs = readable(resource, int(free)), readable(resource, amount)
                 return f"pool {pool.name} has {has} {resource} free, needs {needs}"
         return None
+
+
+def _worded(pending: Pending, pick: Pick) -> str:
+    return f"{pending.workload}: {pending.reason}" if pending.workload and len(pick.workloads) > 1 else pending.reason

@@ -1,5 +1,6 @@
 """One intent's best layout in the snapshot as it stands: filter, score, choose."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,8 +8,10 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from reconciler.model.problems import counted, listing
-from reconciler.placement.fit import Pick
+from reconciler.placement.fit import MAY_NOT_RUN
 from reconciler.placement.inventory import NodePool
+from reconciler.placement.measured import Breach
+from reconciler.placement.pick import Pick
 from reconciler.placement.request import Rejection
 from reconciler.placement.selection import breach, select
 from reconciler.placement.snapshot import Layout, Subject
@@ -17,6 +20,7 @@ from reconciler.placement.stickiness import keep
 if TYPE_CHECKING:
     from reconciler.placement.ranking import Ranking
 
+NOT_ON = ". It would not run on "
 CROWDED = Rejection("capacity", "its room went to other intents")
 
 
@@ -36,6 +40,9 @@ class Candidates:
         self.subject, self._only = subject, only
         self.picks: dict[str, Pick] = {}
         self.entries: dict[str, int] = {}
+        self.doubts: dict[str, str] = {}
+        """By cluster, why its facts say that the best that fits there would not run."""
+        self._is_crowded = False
 
     @cached_property
     def ranking(self) -> "Ranking":
@@ -57,41 +64,64 @@ class Candidates:
         return chain(kept, self._ranked())
 
     def _ranked(self) -> Iterator[str]:
+        """Where it will run comes before where it only fits the inventory."""
+        doubtful = []
         for pool, level, entry in self.ranking:
             name = pool.cluster.name
-            if name not in self.picks and self.includes(name) and (pick := self.fit(pool, level)):
+            if name in self.picks or not self.includes(name):
+                continue
+            if not (pick := self.fit(pool, level)):
+                self._is_crowded = True
+                continue
+            room = self.subject.room(name)
+            if doubt := not room.is_in_place(pick) and room.doubt(pick):
+                self.doubts.setdefault(name, doubt)
+                doubtful.append((pick, entry))
+                pick = self.fit(pool, level, must_run=True) if len(pick.pools) > 1 and len(room.pools) > 1 else None
+            if pick:
                 self.picks[name], self.entries[name] = pick, entry
                 yield name
+        for pick, entry in doubtful:
+            if pick.cluster not in self.picks:
+                self.picks[pick.cluster], self.entries[pick.cluster] = pick, entry
+                yield pick.cluster
 
-    def fit(self, pool: NodePool, level: int, share: int | None = None) -> Pick | None:
+    def fit(self, pool: NodePool, level: int, share: int | None = None, *, must_run: bool = False) -> Pick | None:
         name = pool.cluster.name
         option = self.subject.options(name)[level]
         lead = next((demand.name for demand in option.demands if not demand.on_every_node), "")
-        pick = self.subject.room(name).fit(option, level, {lead: pool}, share)
+        pick = self.subject.room(name).fit(option, level, {lead: pool}, share, must_run=must_run)
         return pick if isinstance(pick, Pick) and pick.lead in (pool, None) else None
 
     def layout(self, picks: dict[str, Pick], refused: dict[str, Rejection] | None = None) -> Layout:
-        picks = {name: replace(pick, reason=self._reason(name)) for name, pick in sorted(picks.items())}
-        return Layout(picks, refused or {}, tuple(self._why(picks)))
+        missed = [f"{name}: {doubt}" for name, doubt in self.doubts.items() if name not in picks]
+        aside = NOT_ON + listing(missed, 2, ". Nor on ") if missed else ""
+        picks = {name: replace(pick, reason=self._reason(name, aside)) for name, pick in sorted(picks.items())}
+        is_crowded = self._is_crowded or ("ranking" in vars(self) and self.ranking.clusters < len(self.subject.allowed))
+        return Layout(picks, refused or {}, tuple(self._why(picks)), tuple(self.doubts), is_crowded or bool(missed))
 
-    def _reason(self, name: str) -> str:
+    def _reason(self, name: str, aside: str) -> str:
         if name not in self.entries or not (scores := self.ranking.scores(self.entries[name])):
-            return "matches the placement" if self.subject.rules.count is None else "has room"
+            return ("matches the placement" if self.subject.rules.count is None else "has room") + aside
         parts = "; ".join(f"{score.preference}: {score.value}" for score in scores)
-        return f"scores {sum(score.points for score in scores):.2f} ({parts})"
+        return f"scores {sum(score.points for score in scores):.2f}{aside} ({parts})"
 
     def _why(self, picks: Collection[str]) -> Iterator[str]:
         """A line a rule and not a line a cluster, so that it stays short in a fleet of any size."""
         subject = self.subject
         yield from (f"{counted(lost, 'cluster')} left out by {rule}" for rule, lost in subject.eligible.dropped)
-        if tainted := len(subject.eligible.pools) - len(subject.allowed):
-            yield f"{counted(tainted, 'cluster')} left out by a taint"
+        closed = sorted({*subject.eligible.tainted, *subject.intent.shunned} & subject.eligible.pools.keys())
+        taints = filter(None, map(subject.taint_on, closed))
+        causes = Counter("a measured property" if isinstance(each, Breach) else "a taint" for each in taints)
+        yield from (f"{counted(count, 'cluster')} left out by {cause}" for cause, count in causes.items())
         if "ranking" not in vars(self):
             return
         if (full := len(subject.allowed) - self.ranking.clusters) > 0:
             yield f"{counted(full, 'cluster')} had no room"
-        if (others := self.ranking.clusters - len(picks)) > 0 and subject.rules.count:
-            pool, _, entry = next(found for found in self.ranking if found[0].cluster.name not in picks)
+        if doubted := self.doubts.keys() - picks:
+            yield f"{counted(len(doubted), 'cluster')} would not have run it: {listing(sorted(doubted), 3)}"
+        if (others := self.ranking.clusters - len(picks) - len(doubted)) > 0 and subject.rules.count:
+            pool, _, entry = next(found for found in self.ranking if found[0].cluster.name not in {*picks, *doubted})
             scored = f", scoring {self.ranking.score[entry]:.2f}" if subject.rules.prefer else ""
             yield f"{counted(others, 'other cluster')} not chosen; the first of them is {pool.cluster.name}{scored}"
 
@@ -139,12 +169,12 @@ def with_leavers(subject: Subject, refused: dict[str, Rejection]) -> dict[str, R
     return refused | dict.fromkeys(leaving, Rejection("move", f"it cannot run on {listing(missing)} yet"))
 
 
-def no_room(subject: Subject, name: str) -> Rejection | None:
+def no_room(subject: Subject, name: str, *, must_run: bool = False) -> Rejection | None:
     """Why none of its flavors fits a cluster."""
     reasons, options = [], subject.options(name)
     for level, option in enumerate(options):
-        pick = subject.room(name).fit(option, level, {}, 1 if subject.rules.divide else None)
+        pick = subject.room(name).fit(option, level, {}, 1 if subject.rules.divide else None, must_run=must_run)
         if isinstance(pick, Pick):
             return None
         reasons.append(f"as {option.flavor}, {pick.reason}" if len(options) > 1 else pick.reason)
-    return Rejection("capacity", "; ".join(reasons))
+    return Rejection(MAY_NOT_RUN if must_run else "capacity", "; ".join(reasons))

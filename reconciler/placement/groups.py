@@ -1,7 +1,7 @@
 """The rules that bind several intents' targets, and who is where under them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from reconciler.model.problems import counted, listing
@@ -20,9 +20,9 @@ class Occupancy:
 
     group: Group
     expected: int = 0
-    """For a quorum, how many targets its members are to have."""
+    """For a quorum, how many votes its members are to have: one a target, or one a replica where those are divided."""
     members: dict[str, Counter[str]] = field(default_factory=dict)
-    """By domain, each member's number of targets."""
+    """By domain, each member's votes."""
     outsiders: dict[str, Counter[str]] = field(default_factory=dict)
 
     @property
@@ -58,13 +58,26 @@ class GroupConstraint:
 
     occupancy: Occupancy
     is_member: bool
+    counts_replicas: bool
 
-    def count(self, intent: str, clusters: Iterable[Cluster], sign: int) -> None:
+    def votes(self, share: int | None) -> int:
+        return share if self.counts_replicas and share is not None else 1
+
+    def count(self, intent: str, shares: Iterable[tuple[Cluster, int | None]], sign: int) -> None:
         side = self.occupancy.members if self.is_member else self.occupancy.outsiders
-        for domain in filter(None, map(self.occupancy.domain, clusters)):
-            side[domain] = side.get(domain, Counter()) + Counter({intent: sign})
-            if not side[domain]:
-                del side[domain]
+        for cluster, share in shares:
+            if domain := self.occupancy.domain(cluster):
+                side[domain] = side.get(domain, Counter()) + Counter({intent: sign * self.votes(share)})
+                if not side[domain]:
+                    del side[domain]
+
+    def excess(self, shares: Mapping[str, int], cluster: Callable[[str], Cluster]) -> tuple[list[str], int] | None:
+        """A domain in which a division has too many replicas: its clusters, and how many they may have."""
+        group, domains = self.occupancy, dict[str | None, list[str]]()
+        for name in shares if self.counts_replicas else ():
+            domains.setdefault(group.domain(cluster(name)), []).append(name)
+        rooms = ((names, max((group.limit or 0) - group.load(domain), 0)) for domain, names in domains.items())
+        return next(((names, room) for names, room in rooms if sum(shares[name] for name in names) > room), None)
 
     @property
     def shared_domains(self) -> Collection[str]:
@@ -81,7 +94,8 @@ class GroupConstraint:
         if group.limit is not None:
             there = group.load(domain) + sum(group.domain(other) == domain for other in own)
             if there >= group.limit:
-                return f"{group.title}: {domain} already has {counted(there, 'target')}, and may have {group.limit}"
+                has = counted(there, "replica" if self.counts_replicas else "target")
+                return f"{group.title}: {domain} already has {has}, and may have {group.limit}"
         if self.shared_domains and domain not in self.shared_domains:
             return f"{group.title}: the other members are in {listing(sorted(self.shared_domains), 3)}"
         return None

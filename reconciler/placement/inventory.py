@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from reconciler.model.facts import ClusterFacts, Measurement
 from reconciler.model.k8s.demand import Amounts, Demand, exact, is_extended, readable, to_amounts
+from reconciler.model.k8s.selectors import selects
 from reconciler.model.spec.cluster import Cluster, Pool
 from reconciler.model.spec.requires import Test, shown
 from reconciler.model.state import Target
@@ -26,13 +28,19 @@ class NodePool:
     node: Amounts
     total: Amounts
     facts: Mapping[str, Any]
-    """What `requires` sees: the cluster's labels, then its properties, then the pool's."""
+    """What `requires` sees: the cluster's labels, then its properties, then the pool's, then what is measured."""
+    measured: Mapping[str, Measurement]
     selects_on: frozenset[str]
     """The node labels that tell this cluster's pools apart."""
 
     @property
     def name(self) -> str:
         return self.spec.name if self.spec else UNPOOLED
+
+    @property
+    def carbon(self) -> float | None:
+        found = self.measured.get("carbon")
+        return float(found.latest) if found else self.cluster.mean_carbon
 
     def limit(self, resource: str) -> float:
         return self.total.get(resource, 0 if self.spec and is_extended(resource) else math.inf)
@@ -47,7 +55,10 @@ class NodePool:
 
     def is_selected_by(self, demand: Demand) -> bool:
         labels = self.spec.node_selector if self.spec else {}
-        return all(labels.get(key) == value for key, value in demand.node_selector.items() if key in self.selects_on)
+        own, terms = demand.scheduling.node_selector, demand.scheduling.node_affinity
+        return (not own or selects(own, labels, lambda asked: asked.key in self.selects_on)) and (
+            not terms or any(selects(term, labels, lambda asked: asked.key in labels) for term in terms)
+        )
 
     def fails(self, key: str, test: Test) -> str | None:
         value = self.facts.get(key)
@@ -55,16 +66,17 @@ class NodePool:
             return None
         return f"{key} is {'not set' if value is None else shown(value)}, needs {test.text}"
 
-    def cannot_run(self, demand: Demand) -> str | None:
-        """Why no node here could run one such pod, even if it were empty."""
+    def cannot_run(self, demand: Demand, *, runs_here: bool = False) -> str | None:
+        """Why no node here could run one such pod, even if it were empty. No figure of the moment ends what runs."""
         where = f"pool {self.name}: " if self.spec else ""
         for key, test in demand.requires.items():
-            if failure := self.fails(key, test):
+            if not (runs_here and key in self.cluster.spec.measured) and (failure := self.fails(key, test)):
                 return f"{where}{failure} for the flavor of {demand.name}"
         if self.spec is None:
             return None
         if not self.is_selected_by(demand):
-            return f"{where}the nodeSelector of {demand.name} does not select it"
+            rule = "node affinity" if demand.scheduling.node_affinity else "nodeSelector"
+            return f"{where}the {rule} of {demand.name} does not select it"
         if not self.spec.nodes and not demand.on_every_node:
             return f"pool {self.name} has no nodes"
         for resource, amount in () if demand.is_reserve else demand.requests.items():
@@ -78,29 +90,46 @@ Charge = Counter[tuple[NodePool, str]]
 
 
 class Inventory:
-    def __init__(self, clusters: Iterable[Cluster]) -> None:
+    def __init__(self, clusters: Iterable[Cluster], facts: Mapping[str, ClusterFacts] | None = None) -> None:
         self.clusters = {cluster.name: cluster for cluster in sorted(clusters, key=lambda cluster: cluster.name)}
         self.pools: list[NodePool] = []
         self.pools_of: dict[str, list[NodePool]] = defaultdict(list)
         for cluster in self.clusters.values():
             specs: Sequence[Pool | None] = cluster.spec.pools or [None]
             selects_on = frozenset(key for spec in cluster.spec.pools for key in spec.node_selector)
+            measured = measurements(cluster, (facts or {}).get(cluster.name))
+            latest = {name: each.latest for name, each in measured.items()}
             for spec in specs:
                 node = to_amounts(spec.node) if spec else {}
-                facts = {**cluster.labels, **cluster.spec.properties, **(spec.properties if spec else {})}
-                pool = NodePool(len(self.pools), cluster, spec, node, _total(spec, node), facts, selects_on)
+                known = {**cluster.labels, **cluster.spec.properties, **(spec.properties if spec else {}), **latest}
+                pool = NodePool(len(self.pools), cluster, spec, node, _total(spec, node), known, measured, selects_on)
                 self.pools.append(pool)
                 self.pools_of[cluster.name].append(pool)
 
-    def recorded(self, target: Target) -> Charge:
-        """What a target was charged. If its pool has left the inventory, its pods still run somewhere."""
+    def recorded(self, target: Target, scaled: Mapping[str, int] | None = None) -> Charge:
+        """What a target was charged, and what autoscalers have added to that."""
         charge: Charge = Counter()
-        for name, resources in target.demand.items() if target.cluster in self.clusters else ():
-            pools = self.pools_of[target.cluster]
-            pool = next((pool for pool in pools if pool.name == (name or UNPOOLED)), pools[0])
+        if target.cluster not in self.clusters:
+            return charge
+        for name, resources in target.demand.items():
+            pool = self.pool(target.cluster, name)
             for resource, amount in to_amounts(resources).items():
                 charge[pool, resource] += amount
+        for pods in (pods for pods in target.pods if scaled and pods.workload in scaled):
+            assert scaled is not None
+            charge.update(self.pool(target.cluster, pods.pool).charge(pods.demand, scaled[pods.workload] - pods.count))
         return charge
+
+    def pool(self, cluster: str, name: str | None) -> NodePool:
+        """If a pool has left the inventory, its pods still run somewhere."""
+        pools = self.pools_of[cluster]
+        return next((pool for pool in pools if pool.name == (name or UNPOOLED)), pools[0])
+
+
+def measurements(cluster: Cluster, facts: ClusterFacts | None) -> dict[str, Measurement]:
+    """Those that answer what the Cluster asks now."""
+    asked, found = cluster.spec.measured, (facts and facts.measured) or {}
+    return {name: each for name, each in found.items() if name in asked and asked[name].digest == each.query}
 
 
 def to_record(charge: Charge) -> dict[str, dict[str, str]]:

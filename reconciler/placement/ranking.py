@@ -131,7 +131,7 @@ class Ranker:
             pods = 1 if divided else lead.pods
             fits &= is_kept[pools] | (np.maximum(self._free_of(resource)[pools], 0) * _SLACK >= amount * pods)
         for key, test in lead.requires.items():
-            fits &= self._passing(key, test)[pools] > 0
+            fits &= is_kept[pools] | (self._passing(key, test)[pools] > 0)
         pools = pools[fits]
         pool_nodes = self._column("nodes", lambda pool: pool.spec.nodes if pool.spec else 1)
         nodes = np.bincount(self._cluster, pool_nodes)[self._cluster[pools]]
@@ -160,7 +160,7 @@ class Ranker:
         if key in figures:
             return figures[key]
         if key == "carbon":
-            return self._column(key, lambda pool: pool.cluster.mean_carbon)[pools]
+            return self._column(key, lambda pool: pool.carbon)[pools]
         kind = self._units.kind_of(key) or ""
         return self._column(("property", key), lambda pool: readings(pool.facts.get(key)).get(kind))[pools]
 
@@ -208,4 +208,4 @@ def _points(preference: Preference, values: Floats, levels: Indices) -> Floats:
 
 
 def _least_carbon(pool: NodePool, hours: Sequence[int]) -> float | None:
-    return min(pool.cluster.carbon_at(hour) or 0 for hour in hours) if pool.cluster.spec.carbon else None
+    return min(pool.cluster.carbon_at(hour) or 0 for hour in hours) if pool.cluster.spec.carbon else pool.carbon

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING
 from reconciler.model.problems import counted, listing
 from reconciler.model.results.explanation import Finding
 from reconciler.placement.filters import Filter
-from reconciler.placement.greedy import Shortfall, no_room
+from reconciler.placement.fit import MAY_NOT_RUN
+from reconciler.placement.greedy import NOT_ON, Shortfall, no_room
+from reconciler.placement.measured import Breach
+from reconciler.placement.pick import Pick
 from reconciler.placement.request import Rejection
 from reconciler.placement.selection import balances, refusal
 from reconciler.placement.snapshot import FleetSnapshot, Layout, Subject
@@ -29,13 +32,23 @@ def verdict(snapshot: FleetSnapshot, subject: Subject, name: str, chosen: Collec
     """The first rule that keeps an intent off a cluster, given those that it has."""
     if name not in subject.eligible.pools:
         return subject.eligible.refusal(snapshot.inventory.pools_of[name])
-    if taint := subject.taint_on(name):
+    if isinstance(taint := subject.taint_on(name), Breach):
+        return Rejection("requires", taint.reason)
+    if taint:
         return Rejection("taint", _CLOSED.get(taint.key, f"its taint {taint} is not tolerated"))
     if subject.rules.divide:
         weight = subject.rules.divide.weight_of(subject.cluster(name))
         if not weight.takes_any:
             return Rejection("divide", f"its {'max' if weight.max == 0 else 'weight'} is 0")
     return no_room(subject, name) or refusal(subject, balances(subject), name, chosen)
+
+
+def doubt_on(subject: Subject, pick: Pick) -> str | None:
+    """Why a target may not run: as the facts say of its new pods, or as they said of those that are not healthy yet."""
+    room = subject.room(pick.cluster)
+    if room.running and room.running.target.pods == pick.pods:
+        return room.running.target.may_not_run
+    return room.doubt(pick)
 
 
 def unplaced(snapshot: FleetSnapshot, subject: Subject, shortfall: Shortfall) -> str:
@@ -88,10 +101,14 @@ def findings(snapshot: FleetSnapshot, subject: Subject, outcome: Layout | Shortf
         if name in picks:
             stays = name in subject.running and not subject.rebalances
             reason = "runs here, and that is still valid" if stays else picks[name].reason.partition(" (")[0]
-            yield Finding(name, True, "running" if stays else "score", reason, picks[name].size, scores)
+            rule, doubt = "running" if stays else "score", doubt_on(subject, picks[name])
+            said = (MAY_NOT_RUN, doubt) if doubt else (rule, reason.partition(NOT_ON)[0])
+            yield Finding(name, True, *said, picks[name].size, scores)
             continue
         rejection = Rejection("fits", "fits") if name in chosen else refused.get(name)
         rejection = rejection or verdict(snapshot, subject, name, chosen)
+        if rejection is None and snapshot.nodes[name].is_observed:
+            rejection = no_room(subject, name, must_run=True)
         worse = [other for other in picks if other in subject.running and places.get(other, 0) > places.get(name, 0)]
         if rejection is None and worse and not subject.rebalances:
             reason = f"ranks above {listing(worse)}, but what runs stays unless rebalance is true"

@@ -1,15 +1,20 @@
 """What placement takes, and what it returns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import NamedTuple
 
-from reconciler.model.k8s.demand import Option
-from reconciler.model.problems import Problem
+from reconciler.model.facts import ClusterFacts
+from reconciler.model.k8s.demand import Option, PodSet
+from reconciler.model.problems import Problem, counted
 from reconciler.model.spec.cluster import Cluster, Taint
 from reconciler.model.spec.placement import Group
 from reconciler.model.spec.rules import Rules
 from reconciler.model.state import Phase, Size, Target
+
+Scaled = Mapping[str, Mapping[str, int]]
+"""By cluster and workload, the replicas that an autoscaler has added up to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,11 @@ class IntentRequest:
     """For a Job that may wait, the hours that it may start in. Its carbon is then the least of those."""
     lingers: bool = False
     """Its targets change in their own time, so room that a change frees is not free yet."""
+    scaled: Scaled = field(default_factory=dict)
+
+    @property
+    def as_occupant(self) -> "Occupant":
+        return Occupant(self.name, self.labels, self.targets, self.scaled, self.rules.divide is not None)
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,8 @@ class Occupant:
     name: str
     labels: Mapping[str, str]
     targets: Sequence[Target]
+    scaled: Scaled = field(default_factory=dict)
+    is_divided: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,7 @@ class PlacementRequest:
     intents: Sequence[IntentRequest]
     occupants: Sequence[Occupant] = ()
     groups: Sequence[Group] = ()
+    facts: Mapping[str, ClusterFacts] = field(default_factory=dict)
 
 
 class Rejection(NamedTuple):
@@ -62,11 +75,33 @@ class Rejection(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Pending:
+    """Why some pods would not run."""
+
+    workload: str
+    reason: str
+
+    @classmethod
+    def of(cls, workload: str, bound: int, wanted: int, cause: str) -> "Pending":
+        return cls(workload, f"{bound} of {counted(wanted, 'pod')} fit{'s' * (bound == 1)}; {cause}")
+
+
+class PodChange(IntEnum):
+    NONE = 0
+    REPLACED = 1
+    """They are made anew, and need no more room once that is done."""
+    GROWN = 2
+
+
+@dataclass(frozen=True)
 class Choice:
     size: Size
     demand: dict[str, dict[str, str]]
     reason: str
     passed_over: tuple[str, ...] = ()
+    pods: tuple[PodSet, ...] = ()
+    change: PodChange = PodChange.NONE
+    may_not_run: str | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +112,8 @@ class PlacementResult:
     stuck: frozenset[str] = frozenset()
     """Clusters where it runs and has no room to change. Those targets stay as they are."""
     why: tuple[str, ...] = ()
+    doubted: Collection[str] = ()
+    """The other clusters whose facts have had a say."""
     spread_over: Mapping[str, int] = field(default_factory=dict)
 
 

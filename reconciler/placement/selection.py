@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from reconciler.model.problems import listing
+from reconciler.model.problems import counted, listing
 from reconciler.placement.request import Rejection
 from reconciler.placement.snapshot import Subject
 
@@ -53,7 +53,7 @@ def refusal(subject: Subject, spread: Collection[Balance], name: str, chosen: Co
 
 
 def breach(subject: Subject, clusters: Collection[str]) -> str | None:
-    """How a whole set of clusters breaks the intent's spread or groups."""
+    """How a whole set of clusters breaks the intent's spread or groups. A division gives each with its share."""
     for balance in balances(subject, as_recorded=set(clusters) == subject.running.keys()):
         counts = balance.counts(subject, clusters)
         if (skew := max(counts.values(), default=0) - balance.least(counts)) > balance.max_skew:
@@ -63,6 +63,8 @@ def breach(subject: Subject, clusters: Collection[str]) -> str | None:
         if rejection := subject.group_refusal(name, ordered[:index]):
             return rejection.reason
     for constraint in subject.constraints:
+        if isinstance(clusters, dict) and (excess := constraint.excess(clusters, subject.cluster)):
+            return f"{constraint.occupancy.title}: {listing(excess[0], 3)} may have {counted(excess[1], 'replica')}"
         if missing := constraint.uncovered(map(subject.cluster, clusters)):
             return f"{constraint.occupancy.title}: the other members are also in {listing(sorted(missing), 3)}"
     return None

@@ -2,18 +2,22 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial, reduce
+from operator import or_
 from typing import TYPE_CHECKING
 
-from reconciler.model.k8s.demand import Option
+from reconciler.model.k8s.demand import Demand, Option
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.spec.cluster import Cluster, Taint
 from reconciler.placement.filters import Eligible, FilterCache
-from reconciler.placement.fit import Pick, Room
+from reconciler.placement.fit import Room
 from reconciler.placement.groups import GroupConstraint, Occupancy
 from reconciler.placement.inventory import Charge, Inventory, Ledger
+from reconciler.placement.measured import Breach
+from reconciler.placement.packing.cluster import ClusterNodes
+from reconciler.placement.pick import Pick, Recorded
 from reconciler.placement.request import IntentRequest, Occupant, PlacementRequest, Rejection, staying
 from reconciler.placement.units import Units
 
@@ -29,6 +33,10 @@ class Layout:
     refused: Mapping[str, Rejection] = field(default_factory=dict)
     """With `all`, the clusters that it should be on and cannot be."""
     why: tuple[str, ...] = ()
+    doubted: Collection[str] = ()
+    """The other clusters whose facts have had a say."""
+    is_crowded: bool = False
+    """Some cluster that it may use had no room for it."""
 
 
 class Subject:
@@ -38,12 +46,15 @@ class Subject:
         self.intent, self.name, self.rules, self._snapshot = intent, intent.name, intent.rules, snapshot
         self.running = staying(intent.targets)
         self.shares = {name: target.size.share for name, target in self.running.items()}
-        self.recorded = {target.cluster: snapshot.inventory.recorded(target) for target in intent.targets}
-        self.constraints = snapshot.constraints(intent.labels)
+        self.records = {
+            t.cluster: Recorded(t, intent.scaled.get(t.cluster, {}), snapshot.inventory) for t in intent.targets
+        }
+        self.recorded = {name: each.charge for name, each in self.records.items()}
+        self.constraints = snapshot.constraints(intent.labels, is_divided=self.rules.divide is not None)
         self.layout: Layout | None = None
         self.errors: tuple[Problem, ...] = ()
-        self.counted_on: list[str] = []
-        """Where the groups count it now."""
+        self.counted_on: Mapping[str, int | None] = {}
+        """Where the groups count it now, with any share."""
         self.options = cache(self._options)
 
     @cached_property
@@ -126,6 +137,23 @@ class Subject:
         """The clusters where it runs and cannot change."""
         return [name for name in layout.refused if name in self.running] if layout else []
 
+    def votes(self, layout: Layout | None) -> dict[str, int | None]:
+        stuck = {name: self.shares[name] for name in self.stuck_in(layout)}
+        return {**{name: pick.share for name, pick in layout.picks.items()}, **stuck} if layout else {}
+
+    @cached_property
+    def scaled_on_arrival(self) -> dict[str, int]:
+        """By workload, what autoscalers have made of a target that a new one would replace."""
+        if not self.intent.scaled or self.rules.divide:
+            return {}
+        leaving = [name for name in self.running if not self.allows(name)]
+        leaving = leaving or (list(self.running) if self.wanted <= len(self.running) else [])
+        return dict(reduce(or_, (Counter(self.intent.scaled.get(name, {})) for name in leaving), Counter()))
+
+    @property
+    def has_facts(self) -> bool:
+        return self._snapshot.has_facts
+
     def cluster(self, name: str) -> Cluster:
         return self._snapshot.inventory.clusters[name]
 
@@ -135,7 +163,7 @@ class Subject:
     def allows(self, name: str) -> bool:
         return name in self.eligible.pools and not self.taint_on(name)
 
-    def taint_on(self, name: str) -> Taint | None:
+    def taint_on(self, name: str) -> Taint | Breach | None:
         taints = self.eligible.tainted.get(name, [])
         if name in self.intent.shunned and (name not in self.running or self.is_movable):
             taints = [self.intent.shunned[name], *taints]
@@ -143,7 +171,14 @@ class Subject:
             is_anchored = (self.name, name) in self._snapshot.anchors
             drains = not (self.is_everywhere or is_anchored or name in self.intent.finished_on)
             taints = [taint for taint in taints if drains and taint.effect == "NoExecute"]
-        return next(iter(taints), None)
+            return next((taint for taint in taints if isinstance(taint, Taint) or self.is_movable), None)
+        return next((taint for taint in taints if taint.effect != "PreferNoSchedule" or self._could_stay), None)
+
+    @cached_property
+    def _could_stay(self) -> bool:
+        """It would go to another cluster only by rebalancing."""
+        is_complete = not self.is_everywhere and len(self.running) >= (self.rules.count or 1)
+        return self.rules.rebalance and is_complete and all(map(self.allows, self.running))
 
     def _options(self, name: str) -> list[Option]:
         try:
@@ -152,13 +187,19 @@ class Subject:
             raise Refusal(*(problem.about(cluster=name) for problem in refusal.problems)) from None
         for demand in (demand for option in options for demand in option.demands if demand.requires):
             self._snapshot.units.check_tests(demand.requires, self.rules, self.rules.origin)
-        return options
+        if not (scaled := self.intent.scaled.get(name) if name in self.running else self.scaled_on_arrival):
+            return options
+
+        def as_scaled(demand: Demand) -> Demand:
+            return replace(demand, scaled_to=scaled.get(demand.workload, 0)) if demand.is_autoscaled else demand
+
+        return [replace(option, demands=tuple(map(as_scaled, option.demands))) for option in options]
 
     def room(self, name: str) -> Room:
-        snapshot = self._snapshot
-        entitled = name in self.running and (self.name, name) not in snapshot.crowded_out
-        kept = self.recorded[name] if entitled else Counter()
-        return Room(snapshot.ledger, self.eligible.pools[name], snapshot.inventory.pools_of[name], kept)
+        snapshot, running = self._snapshot, self.records[name] if name in self.running else None
+        kept = self.recorded[name] if running and (self.name, name) not in snapshot.crowded_out else Counter()
+        pools = self.eligible.pools[name], snapshot.inventory.pools_of[name]
+        return Room(snapshot.ledger, *pools, snapshot.nodes[name], running, kept)
 
     def rank(self) -> "Ranking":
         pools = self.eligible.pools
@@ -178,9 +219,14 @@ class Subject:
 class FleetSnapshot:
     def __init__(self, request: PlacementRequest, anchors: Collection[tuple[str, str]]) -> None:
         """`anchors` are the (intent, cluster) of targets that a drain is to leave alone."""
-        self.inventory = Inventory(request.clusters)
+        self.inventory = Inventory(request.clusters, request.facts)
         self.ledger, self.filter_cache, self.units = Ledger(), FilterCache(self.inventory), Units(self.inventory)
-        self.groups = [Occupancy(group) for group in sorted(request.groups, key=lambda group: group.name)]
+        self.groups = [Occupancy(g) for g in sorted(request.groups, key=lambda g: g.name) if g.spec.binds_clusters]
+        self.nodes = {
+            name: ClusterNodes(cluster, request.facts.get(name), cache(partial(self._brought, name)))
+            for name, cluster in self.inventory.clusters.items()
+        }
+        self.has_facts = any(nodes.is_observed for nodes in self.nodes.values())
         self.crowded_out: set[tuple[str, str]] = set()
         self.anchors = frozenset(anchors)
         intents = sorted(request.intents, key=lambda intent: (-intent.priority, intent.name))
@@ -189,6 +235,7 @@ class FleetSnapshot:
             self._seat(occupant)
         for subject in self.subjects:
             self.ledger.add(*subject.recorded.values())
+            self._settle(subject.name, subject.records)
         self._find_crowded_out(request)
 
     @cached_property
@@ -197,9 +244,9 @@ class FleetSnapshot:
 
         return Ranker(self.inventory, self.ledger, self.units)
 
-    def constraints(self, labels: Mapping[str, str]) -> list[GroupConstraint]:
+    def constraints(self, labels: Mapping[str, str], *, is_divided: bool) -> list[GroupConstraint]:
         binding = (group for group in self.groups if group.has(labels) or group.keeps_out(labels))
-        return [GroupConstraint(group, group.has(labels)) for group in binding]
+        return [GroupConstraint(group, group.has(labels), is_divided and group.rule == "quorum") for group in binding]
 
     def put(self, subject: Subject, layout: Layout | None) -> None:
         """Give an intent this layout in place of the one it has. With None, it has only what it runs."""
@@ -209,15 +256,17 @@ class FleetSnapshot:
                 recorded = subject.recorded.get(name, Counter())
                 self.ledger.add(pick.charge | recorded if lingers else pick.charge, sign=sign)
                 self.ledger.add(recorded, sign=-sign)
-        subject.layout = layout
-        self.count(subject, [*layout.picks, *subject.stuck_in(layout)] if layout else [])
+        before, subject.layout = subject.layout, layout
+        self._settle(subject.name, {**dict.fromkeys(before.picks if before else ()), **subject.records})
+        self._settle(subject.name, layout.picks if layout else {})
+        self.count(subject, subject.votes(layout))
 
-    def count(self, subject: Subject, clusters: list[str]) -> None:
+    def count(self, subject: Subject, shares: Mapping[str, int | None]) -> None:
         """Have the groups count an intent on these clusters."""
         for constraint in subject.constraints:
-            constraint.count(subject.name, map(subject.cluster, subject.counted_on), -1)
-            constraint.count(subject.name, map(subject.cluster, clusters), 1)
-        subject.counted_on = clusters
+            for sign, each in ((-1, subject.counted_on), (1, shares)):
+                constraint.count(subject.name, ((subject.cluster(name), each[name]) for name in each), sign)
+        subject.counted_on = shares
 
     @contextmanager
     def without(self, subject: Subject) -> Iterator[None]:
@@ -225,6 +274,7 @@ class FleetSnapshot:
         layout, counted_on = subject.layout, subject.counted_on
         self.put(subject, None)
         self.ledger.add(*subject.recorded.values(), sign=-1)
+        self._settle(subject.name, dict.fromkeys(subject.records))
         try:
             yield
         finally:
@@ -232,18 +282,46 @@ class FleetSnapshot:
             self.put(subject, layout)
             self.count(subject, counted_on)
 
+    @contextmanager
+    def ignoring_facts(self) -> Iterator[None]:
+        observed = [nodes for nodes in self.nodes.values() if nodes.is_observed]
+        for nodes in observed:
+            nodes.is_observed = False
+        yield
+        for nodes in observed:
+            nodes.is_observed = True
+
+    def _settle(self, intent: str, residents: Mapping[str, Pick | Recorded | None]) -> None:
+        for name, resident in residents.items():
+            if name in self.nodes:
+                self.nodes[name].residents.seat(intent, resident)
+
+    def _brought(self, cluster: str) -> set[str]:
+        """By the intents that are on a cluster, or may yet be."""
+        found: set[str] = set()
+        for subject in self.subjects:
+            with suppress(Refusal):
+                if cluster in subject.layout.picks if subject.layout else subject.allows(cluster):
+                    found |= subject.options(cluster)[0].brings
+        return found
+
     def _seat(self, occupant: Occupant) -> None:
-        clusters = self.inventory.clusters
-        self.ledger.add(*map(self.inventory.recorded, occupant.targets))
-        for constraint in self.constraints(occupant.labels):
-            there = [clusters[name] for name in staying(occupant.targets) if name in clusters]
+        clusters, scaled = self.inventory.clusters, occupant.scaled
+        records = {t.cluster: Recorded(t, scaled.get(t.cluster, {}), self.inventory) for t in occupant.targets}
+        self.ledger.add(*(each.charge for each in records.values()))
+        self._settle(occupant.name, records)
+        for constraint in self.constraints(occupant.labels, is_divided=occupant.is_divided):
+            there = [
+                (clusters[name], t.size.share) for name, t in staying(occupant.targets).items() if name in clusters
+            ]
             constraint.count(occupant.name, there, 1)
-            constraint.occupancy.expected += len(there) * constraint.is_member
+            constraint.occupancy.expected += sum(constraint.votes(share) for _, share in there) * constraint.is_member
 
     def _find_crowded_out(self, request: PlacementRequest) -> None:
         """Where a pool has shrunk below what runs on it, the targets that no longer have a place there.
 
         Those that cannot move keep theirs first, and then the higher priorities. Retiring ones are on their way.
+        What autoscalers add does not count, as that would move what runs.
         """
         over = {key for key, used in self.ledger.used.items() if used > key[0].limit(key[1])}
         if not over:
@@ -256,7 +334,7 @@ class FleetSnapshot:
         concerned = [s for s in self.subjects if any(over & s.recorded[name].keys() for name in s.running)]
         for subject in sorted(concerned, key=lambda subject: subject.could_go):
             for name in subject.running:
-                charge = subject.recorded[name]
+                charge = self.inventory.recorded(subject.running[name])
                 if any(kept[key] + charge[key] > key[0].limit(key[1]) for key in over & charge.keys()):
                     self.crowded_out.add((subject.name, name))
                 else:

@@ -1,7 +1,9 @@
 """What runs stays where it is, at its flavor and on its pools, for as long as that is valid."""
 
-from reconciler.placement.fit import Pick
+from itertools import product
+
 from reconciler.placement.inventory import NodePool
+from reconciler.placement.pick import Pick
 from reconciler.placement.request import Rejection
 from reconciler.placement.selection import breach
 from reconciler.placement.snapshot import Layout, Subject
@@ -27,9 +29,9 @@ def keep(subject: Subject, name: str, *, share: int | None = None, strictly: boo
     """A running target in place. Unless `strictly`, it may take another pool or fall back to another flavor."""
     options, room = subject.options(name), subject.room(name)
     first, others = levels_to_try(subject, name)
-    for level in first if strictly else first + others:
+    for must_run, level in product((True, False)[not room.nodes.is_observed :], first if strictly else first + others):
         pools = running_pools(subject, name, level)
-        pick = room.fit(options[level], level, pools, share)
+        pick = room.fit(options[level], level, pools, share, must_run=must_run)
         if isinstance(pick, Rejection):
             refusal = pick
         elif not strictly or all(pools.get(workload, pool) is pool for workload, pool in pick.pools.items()):
@@ -57,7 +59,7 @@ def stay(subject: Subject, *, strictly: bool) -> Layout | None:
             return None
         picks[name] = pick
     is_mixed = rules.divide and len({pick.level for pick in picks.values()}) > 1 and subject.intent.is_uniform()
-    return None if is_mixed or breach(subject, names) else Layout(picks)
+    return None if is_mixed or breach(subject, shares or names) else Layout(picks)
 
 
 def _is_still_divided(subject: Subject, shares: dict[str, int]) -> bool:

@@ -19,7 +19,9 @@ class Units:
         self._values: dict[str, dict[frozenset[str], list[tuple[Any, NodePool]]]] = {}
         """Each property's values, by the ways in which they can be read."""
         for pool in inventory.pools:
-            for key, value in pool.facts.items():
+            # A measured property has its unit even while it has no value.
+            units = ((key, f"1{each.unit}") for key, each in pool.cluster.spec.measured.items())
+            for key, value in (*pool.facts.items(), *units):
                 for item in value if isinstance(value, list) else [value]:
                     self._values.setdefault(key, {}).setdefault(frozenset(readings(item)), []).append((item, pool))
 

@@ -7,6 +7,7 @@ from reconciler.model.assignment import Assignment, StateHistory, SyncContext, T
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.state import State
 from reconciler.model.wait import Wait
+from reconciler.plan.facts import tests_of_measured
 from reconciler.plan.guard import guarded_tenants
 from reconciler.plan.holds import exclusions
 from reconciler.plan.planner import Planner
@@ -37,6 +38,7 @@ def assign(
         ban=ban,
         guarded=guarded_tenants(state.decisions),
         capabilities=state.capabilities,
+        tests=tests_of_measured(fleet),
         history=history,
     )
     proxied = set(_behind_proxies(fleet.clusters, state))

@@ -11,6 +11,7 @@ from reconciler.model.spec.intent import Intent
 from reconciler.model.spec.rollout import DEFAULT_TIMEOUT
 from reconciler.model.state import Decision, Size, State
 from reconciler.placement.engine import Placement
+from reconciler.placement.fit import MAY_NOT_RUN
 from reconciler.plan.pins import Pins
 from reconciler.plan.revisions import has_changed, is_revert, revise, unaffected
 from reconciler.plan.schedules import with_schedule, with_starts
@@ -53,18 +54,22 @@ class Decider:
             rendered[name], digest = self.pins.from_tip(intent.name, name, size, release)
             demands = renderer.on(cluster).demands(size.flavor, size.replicas) if intent.tenant else ()
             charged = (choice.demand, choice.passed_over, demand_elsewhere(demands, intent.namespace, cluster))
-            desired[name] = DesiredTarget(size, digest, choice.reason, *charged, release)
+            desired[name] = DesiredTarget(
+                size, digest, choice.reason, *charged, release, choice.pods, choice.may_not_run
+            )
         self.fresh |= {(intent.name, cluster) for cluster in rendered}
         revision = revise(previous, renderer, rendered, self.state, self.pins, self.commit)
         asked = {**desired, **dict.fromkeys(result.stuck)}
         divided = renderer.rules.divide is not None
         groups = [group for group in fleet.groups.values() if group.spec.members.matches(intent.labels)]
+        groups = [group for group in groups if group.spec.binds_clusters]
         goal = previous.replace(
             file=file,
             namespace=intent.namespace,
             labels=intent.labels,
             depends_on=tuple(intent.needs),
             renamed_from=intent.spec.renamed_from,
+            is_divided=divided,
             removed=False,
             desired=revision,
             hold=None,
@@ -129,6 +134,12 @@ class Decider:
             message = f"{progress(decision, self.state)}. Push a fix, or raise rollout.attempt."
             yield origin.at("spec", "rollout").problem("rollout-failed", message).about(intent=name)
         timeout = rollout.timeout if rollout else DEFAULT_TIMEOUT
+        for target in decision.staying:
+            if target.may_not_run:
+                problem = origin.at("spec", "placement").problem(
+                    MAY_NOT_RUN, f"{name} may not run on {target.cluster}: {target.may_not_run}."
+                )
+                yield problem.about(intent=name, cluster=target.cluster).as_warning()
         for target in decision.targets:
             kept = [cluster for cluster in target.replaces if decision.target_on(cluster)]
             self.deadlines += [Deadline(target.since + timeout, name)] if kept else []

@@ -10,7 +10,7 @@ from reconciler.model.k8s.objects import JOB, POD
 from reconciler.model.problems import Refusal
 from reconciler.model.spec.cluster import Cluster, Taint
 from reconciler.model.state import Decision, Phase, State, Target
-from reconciler.placement.request import IntentRequest, Occupant, PlacementRequest
+from reconciler.placement.request import IntentRequest, Occupant, PlacementRequest, Scaled
 from reconciler.plan.schedules import start_times
 from reconciler.render.intent import IntentRenderer
 from reconciler.render.renderer import Renderer
@@ -34,15 +34,26 @@ def placement_request(
                 # Its carbon changes with the hour, and a Job that followed it would run again and again.
                 settled = replace(whole.rules, rebalance=False)
                 whole = replace(whole, rules=settled, hours=tuple(sorted({time.hour for time in times})))
-            intents.append(_less_finished_jobs(whole, renderer, state))
+            intents.append(_less_finished_jobs(replace(whole, scaled=_scaled(whole.targets, state)), renderer, state))
     occupants = []
     for name, decision in state.decisions.items():
         if name in held:
-            occupants.append(Occupant(name, decision.labels, decision.targets))
+            occupants.append(occupant(decision, state))
         elif name not in fleet.intents:  # A removed intent still takes up room, but no longer counts in a group.
-            retiring = [target.replace(phase=Phase.RETIRING) for target in decision.targets]
-            occupants.append(Occupant(name, decision.labels, retiring))
-    return PlacementRequest(list(fleet.clusters.values()), intents, occupants, list(fleet.groups.values()))
+            retiring = tuple(target.replace(phase=Phase.RETIRING) for target in decision.targets)
+            occupants.append(occupant(decision.replace(targets=retiring), state))
+    # What was measured of a cluster that has since gone out of reach is no longer known.
+    facts = {n: each if state.is_reachable(n) else each.replace(measured=None) for n, each in state.facts.items()}
+    return PlacementRequest(list(fleet.clusters.values()), intents, occupants, list(fleet.groups.values()), facts)
+
+
+def occupant(decision: Decision, state: State) -> Occupant:
+    scaled = _scaled(decision.targets, state)
+    return Occupant(decision.intent, decision.labels, decision.targets, scaled, decision.is_divided)
+
+
+def _scaled(targets: Sequence[Target], state: State) -> Scaled:
+    return {target.cluster: found for target in targets if (found := state.scaled(target))}
 
 
 def intent_request(

@@ -76,7 +76,7 @@ class Releases:
         return found.digest if (found := self._capabilities(intent, cluster)) else ""
 
     def _capabilities(self, intent: Intent, cluster: Cluster) -> Capabilities | None:
-        if (facts := self._state.facts.get(cluster.name)) is None:
+        if (facts := self._state.facts.get(cluster.name)) is None or facts.capabilities is None:
             return None
         found = facts.capabilities.with_crds(self._crds_before(intent, cluster))
         found = found.replace(version=cluster.spec.kubernetes_version or found.version)

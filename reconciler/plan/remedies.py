@@ -11,15 +11,19 @@ from dataclasses import replace
 from typing import Any
 
 from reconciler.model.k8s.demand import Option
+from reconciler.model.k8s.scheduling import CORDON
 from reconciler.model.problems import Refusal, counted
 from reconciler.model.results.explanation import Finding
+from reconciler.model.room import RoomFacts
 from reconciler.model.spec.cluster import Cluster, Pool, Toleration
 from reconciler.model.spec.requires import Test, comparable, shown
 from reconciler.model.spec.rules import Requirement
 from reconciler.model.spec.selector import ClusterChoice
 from reconciler.placement.engine import place
-from reconciler.placement.request import Occupant
-from reconciler.plan.placement_input import intent_request
+from reconciler.placement.fit import MAY_NOT_RUN
+from reconciler.placement.inventory import measurements
+from reconciler.placement.packing.autoscale import like, members
+from reconciler.plan.placement_input import intent_request, occupant
 from reconciler.plan.planner import Plan, Planner
 from reconciler.render.sizing import bulk, offered
 
@@ -33,7 +37,7 @@ _MOST_NODES = 1024
 def remedies(planner: Planner, plan: Plan, intent: str, findings: Sequence[Finding]) -> list[str]:
     search = _Search(planner, plan, intent, findings)
     kinds = (search.replicas, search.flavor, search.count, search.requires, search.taints, search.nodes)
-    found = [remedy for kind in (*kinds, search.clusters, search.others) for remedy in kind()]
+    found = [remedy for kind in (*kinds, search.clusters, search.facts, search.others) for remedy in kind()]
     return [text for _, text in sorted(found)]
 
 
@@ -43,13 +47,18 @@ class _Search:
         self._intent = planner.fleet.intents[intent]
         self._own = next(each for each in plan.placement.request.intents if each.name == intent)
         self._rules = self._own.rules
-        others = [Occupant(name, d.labels, d.targets) for name, d in plan.decisions.items() if name != intent]
+        # Pods that have never run are judged as the new ones that they were.
+        targets = [t.replace(demand={}, pods=()) if t.may_not_run else t for t in self._own.targets]
+        self._own = replace(self._own, targets=targets)
+        others = [occupant(d, plan.state(None)) for name, d in plan.decisions.items() if name != intent]
+        self._must_run = not plan.placement.results[intent].problems
         self._request = replace(plan.placement.request, intents=[self._own], occupants=others)
 
     def _places(self, **changes: Any) -> list[str]:
         """The clusters that it would get, if it would get all that it requests."""
         result = place(replace(self._request, **changes)).results[self._own.name]
-        return [] if result.problems else list(result.choices or ())
+        is_doubtful = self._must_run and any(choice.may_not_run for choice in (result.choices or {}).values())
+        return [] if result.problems or is_doubtful else list(result.choices or ())
 
     def _with(self, **rules: Any) -> list[str]:
         return self._places(intents=[replace(self._own, rules=replace(self._rules, **rules))])
@@ -65,7 +74,11 @@ class _Search:
             def fewer(option: Option) -> Option:
                 main, *others = option.demands
                 is_own = option.replicas == written
-                return Option(option.flavor, replicas, (replace(main, pods=replicas), *others)) if is_own else option
+                return (
+                    replace(option, replicas=replicas, demands=(replace(main, pods=replicas), *others))
+                    if is_own
+                    else option
+                )
 
             return self._fits_as(lambda cluster: list(map(fewer, self._own.options(cluster))))
 
@@ -107,10 +120,18 @@ class _Search:
                 yield 1, f"drop the requirement on {key}{rule.by}"
 
     def _nearest_bounds(self, key: str, test: Test) -> list[tuple[float, str, str]]:
+        def latest(cluster: Cluster) -> dict[str, str]:
+            return {name: m.latest for name, m in measurements(cluster, self._request.facts.get(cluster.name)).items()}
+
         layers = (
             facts
             for cluster in self._request.clusters
-            for facts in (cluster.labels, cluster.spec.properties, *(pool.properties for pool in cluster.spec.pools))
+            for facts in (
+                cluster.labels,
+                cluster.spec.properties,
+                *(pool.properties for pool in cluster.spec.pools),
+                latest(cluster),
+            )
         )
         found = []
         for value in {shown(facts[key]) for facts in layers if key in facts}:
@@ -126,7 +147,11 @@ class _Search:
                 yield 0.5, f"tolerate the taint {key}" + (f"={value}" if value else "")
 
     def nodes(self) -> Iterator[Remedy]:
-        full = self._refused_by("capacity") + (self._refused_by("fits") if self._rules.divide else [])
+        full = (
+            self._refused_by("capacity")
+            + self._refused_by(MAY_NOT_RUN)
+            + (self._refused_by("fits") if self._rules.divide else [])
+        )
         pools = [(cluster, pool) for cluster in full for pool in cluster.spec.pools]
         found = [remedy for cluster, pool in pools[:_MOST_TRIES] if (remedy := self._more_nodes(cluster, pool))]
         yield from sorted(found)[:1]
@@ -135,11 +160,36 @@ class _Search:
         def works(more: int) -> bool:
             pools = [p.model_copy(update={"nodes": p.nodes + more}) if p is pool else p for p in cluster.spec.pools]
             grown = cluster.model_copy(update={"spec": cluster.spec.model_copy(update={"pools": pools})})
-            return bool(self._places(clusters=[grown if c is cluster else c for c in self._request.clusters]))
+            changes = {"clusters": [grown if c is cluster else c for c in self._request.clusters]}
+            if (room := self._room(cluster.name)) and not pool.autoscale:
+                added = like(pool, members(pool, cluster.spec.pools, room.nodes), more)
+                return bool(self._seen_as(cluster.name, room.replace(nodes=(*room.nodes, *added)), **changes))
+            return bool(self._places(**changes))
 
         if (more := _first(range(1, _MOST_NODES), works)) is None:
             return None
         return more / (pool.nodes + more), f"add {counted(more, 'node')} to pool {pool.name} of {cluster.name}"
+
+    def _room(self, cluster: str) -> RoomFacts | None:
+        facts = self._request.facts.get(cluster)
+        return facts.room if facts and facts.room and facts.room.nodes else None
+
+    def _seen_as(self, cluster: str, room: RoomFacts, **changes: Any) -> list[str]:
+        facts = self._request.facts
+        return self._places(facts={**facts, cluster: facts[cluster].replace(room=room)}, **changes)
+
+    def facts(self) -> Iterator[Remedy]:
+        """Changes to a cluster, and not to the repository."""
+        for name in [cluster.name for cluster in self._refused_by(MAY_NOT_RUN)][:_MOST_TRIES]:
+            if not (room := self._room(name)):
+                continue
+            cordoned = sum(group.count for each in room.nodes if CORDON in each.taints for group in each.groups)
+            opened = tuple(each.replace(taints=tuple(t for t in each.taints if t != CORDON)) for each in room.nodes)
+            if cordoned and self._seen_as(name, room.replace(nodes=opened)):
+                yield 0.1, f"uncordon {counted(cordoned, 'node')} of {name}"
+            for quota in (quota for quota in room.quotas if quota.namespace == self._rules.namespace):
+                if self._seen_as(name, room.replace(quotas=tuple(each for each in room.quotas if each is not quota))):
+                    yield 0.25, f"raise ResourceQuota {quota.namespace}/{quota.name} on {name}"
 
     def clusters(self) -> Iterator[Remedy]:
         for rule in self._rules.choices:

@@ -21,8 +21,8 @@ def summary(
     names = {
         c.spec.renamed_from: name for name, c in fleet.clusters.items() if c.spec.renamed_from not in fleet.clusters
     }
-    was = [replace(p, cluster=names.get(p.cluster, p.cluster)) for p in _allocation(earlier(), before.decisions, scope)]
-    return PlanSummary(moves, was, _allocation(fleet, after, scope))
+    was = [replace(p, cluster=names.get(p.cluster, p.cluster)) for p in _allocation(earlier(), before, scope)]
+    return PlanSummary(moves, was, _allocation(fleet, replace(before, decisions=after), scope))
 
 
 def with_reasons(later: PlanSummary, earlier: PlanSummary) -> PlanSummary:
@@ -60,6 +60,6 @@ def _moves(
             yield Move(name, (new or before[name]).file, leaves, joins, resizes, is_edited)
 
 
-def _allocation(fleet: Fleet, decisions: Mapping[str, Decision], scope: Scope) -> list[PoolAllocation]:
-    targets = (target for decision in decisions.values() for target in decision.staying)
-    return allocate((cluster for name, cluster in fleet.clusters.items() if scope.has(cluster=name)), targets)
+def _allocation(fleet: Fleet, state: State, scope: Scope) -> list[PoolAllocation]:
+    targets = (target for decision in state.decisions.values() for target in decision.staying)
+    return allocate((cluster for name, cluster in fleet.clusters.items() if scope.has(cluster=name)), targets, state)

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from reconciler.model.k8s.objects import AUTOSCALER, REPLICAS, Manifest, is_scaled_by
+from reconciler.model.k8s.objects import AUTOSCALER, REPLICAS, GroupKind, Manifest, is_scaled_by
 from reconciler.model.values import dig
 from reconciler.render.workloads import Workload
+
+_SCALED_OBJECT = GroupKind("keda.sh", "ScaledObject")
 
 
 def autoscaler_of(workload: Workload, manifests: Iterable[Manifest]) -> Manifest | None:
@@ -25,3 +27,24 @@ def with_minimum(autoscaler: Manifest, replicas: int) -> Manifest:
 
 def left_to_autoscaler(workload: Workload) -> Workload:
     return replace(workload, manifest=replace(workload.manifest, set_once=(*workload.manifest.set_once, REPLICAS)))
+
+
+def is_scaled_by_keda(workload: Workload, manifest: Manifest) -> bool:
+    own = workload.manifest.id
+    is_near = (manifest.id.type, manifest.id.namespace) == (_SCALED_OBJECT, own.namespace)
+    return is_near and dig(manifest.body, "spec", "scaleTargetRef", "name") == own.name
+
+
+def is_autoscaled(workload: Workload, manifests: Iterable[Manifest]) -> bool:
+    """Its replicas are left out or left alone, or the intent has a ScaledObject for it."""
+    is_open = dig(workload.manifest.lasting, *REPLICAS) is None
+    return workload.shape.replicas == REPLICAS and (is_open or any(is_scaled_by_keda(workload, m) for m in manifests))
+
+
+def starting_at(workload: Workload, replicas: int) -> Manifest:
+    """An autoscaled workload is created with so many. That is no part of its digest."""
+    manifest, written = workload.manifest, dig(workload.manifest.body, *REPLICAS)
+    scaled = workload.with_value(REPLICAS, max(replicas, written or 0))
+    if written is None and REPLICAS not in manifest.set_once:
+        scaled = left_to_autoscaler(scaled)
+    return manifest if written == 0 else replace(scaled.manifest, pinned=manifest.pinned or manifest.lasting)

@@ -1,50 +1,137 @@
 """What a workload asks for, as the Kubernetes scheduler counts it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Literal
 
-from reconciler.model.k8s.demand import Demand, to_units
-from reconciler.model.k8s.objects import GroupKind, Manifest
+from reconciler.model.k8s.demand import Claim, Container, Demand, pod_total, to_units
+from reconciler.model.k8s.objects import CRD, GroupKind, Manifest, defined_kind
+from reconciler.model.k8s.scheduling import DAEMON_LABEL
+from reconciler.model.k8s.units import written_quantity
 from reconciler.model.spec.requires import Test
-from reconciler.model.values import Json, dig
+from reconciler.model.values import Json, dig, digest, maps_in
+from reconciler.render.autoscalers import is_autoscaled
+from reconciler.render.scheduling import scheduling_of
 from reconciler.render.workloads import Workload, workloads_in
 
 _CLAIM = GroupKind("", "PersistentVolumeClaim")
+_REVISION_LABELS = {"Deployment": "pod-template-hash", "StatefulSet": "controller-revision-hash"}
 
 
-def demand_of(workload: Workload, requires: Mapping[str, Test]) -> Demand:
-    pod = workload.pod
-    sidecars, at_start = Counter[str](), Counter[str]()
-    for container in workload.listed("initContainers"):
-        if container.get("restartPolicy") == "Always":
-            sidecars += requests_of(workload, container)
-        else:  # It runs alone, but for the sidecars that started before it.
-            at_start |= sidecars + requests_of(workload, container)
-    running = sum((requests_of(workload, container) for container in workload.containers()), sidecars)
-    requests = running | at_start
-    for resource, amount in requests_of(workload, pod).items():  # The pod's own figures, where it has any.
-        if resource not in requests or resource in workload.amounts(pod, "requests"):
-            requests[resource] = amount
-    requests += requests_of(workload, {"name": "overhead", "resources": {"requests": pod.get("overhead")}})
-    selector = pod.get("nodeSelector")
+def demand_of(workload: Workload, requires: Mapping[str, Test], manifests: Sequence[Manifest] = ()) -> Demand:
+    """`manifests` are those of its intent."""
+    pod, manifest, kind = workload.pod, workload.manifest, workload.manifest.id.type.kind
+    containers = containers_of(workload)
+    template = digest(dig(manifest.lasting, *workload.shape.pod[:-1]))[:10]
+    written = dig(manifest.lasting, *workload.shape.pod[:-1], "metadata", "labels")
+    labels = {str(key): str(value) for key, value in written.items()} if isinstance(written, dict) else {}
+    labels |= {DAEMON_LABEL: "1"} if workload.is_daemon else {}
+    revision = {_REVISION_LABELS[kind]: template} if kind in _REVISION_LABELS else {}
+    scheduling = scheduling_of(pod, manifest.id.namespace, labels | revision)
+    # The controller's own label is kept only where a term asks for it.
+    labels |= {key: template for key in revision if any(key in term.selector for term in scheduling.terms)}
     return Demand(
         name=workload.name,
-        requests={**requests, "pods": 1},
+        requests={**pod_amounts(workload, containers, "requests"), "pods": 1},
         pods=workload.pods,
         on_every_node=workload.is_daemon,
         requires=requires,
-        namespace=workload.manifest.id.namespace,
-        node_selector=selector if isinstance(selector, dict) else {},
+        namespace=manifest.id.namespace,
+        workload=manifest.id.key,
+        limits=pod_amounts(workload, containers, "limits"),
+        containers=() if pod.get("resources") else containers,
+        labels=labels,
+        scheduling=scheduling,
+        claims=tuple(_claims(workload, manifests)),
+        template=template,
+        rolling=_rolling(manifest.body) if kind == "Deployment" else None,
+        is_autoscaled=is_autoscaled(workload, manifests),
     )
 
 
+def containers_of(workload: Workload) -> tuple[Container, ...]:
+    """In the order in which they start."""
+
+    def sized(role: Literal["init", "sidecar", "main"], container: Json) -> Container:
+        return Container(role, _asked(workload, container, "requests"), _asked(workload, container, "limits"))
+
+    first = workload.listed("initContainers")
+    return (
+        *(sized("sidecar" if each.get("restartPolicy") == "Always" else "init", each) for each in first),
+        *(sized("main", each) for each in workload.containers()),
+    )
+
+
+def pod_amounts(
+    workload: Workload, containers: Sequence[Container], side: Literal["requests", "limits"]
+) -> Counter[str]:
+    pod, total = workload.pod, +pod_total(containers, side)
+    for resource, amount in _asked(workload, pod, side).items():  # The pod's own figures, where it has any.
+        if resource not in total or resource in workload.amounts(pod, side):
+            total[resource] = amount
+    overhead = requests_of(workload, {"name": "overhead", "resources": {"requests": pod.get("overhead")}})
+    return total + Counter({r: amount for r, amount in overhead.items() if side == "requests" or r in total})
+
+
 def requests_of(workload: Workload, container: Json) -> Counter[str]:
+    return +Counter(_asked(workload, container, "requests"))
+
+
+def _asked(workload: Workload, container: Json, side: str) -> dict[str, int]:
     """A limit with no request is the request too."""
-    asked = workload.amounts(container, "limits") | workload.amounts(container, "requests")
-    return +Counter({resource: to_units(resource, amount) for resource, amount in asked.items()})
+    asked = workload.amounts(container, "limits") | workload.amounts(container, side)
+    return {resource: to_units(resource, amount) for resource, amount in asked.items()}
+
+
+def _rolling(body: Json) -> tuple[int | str, int | str] | None:
+    if dig(body, "spec", "strategy", "type") == "Recreate":
+        return None
+    surge, unavailable = (dig(body, "spec", "strategy", "rollingUpdate", key) for key in ("maxSurge", "maxUnavailable"))
+    return "25%" if surge is None else surge, "25%" if unavailable is None else unavailable
+
+
+def _claims(workload: Workload, manifests: Sequence[Manifest]) -> Iterator[Claim]:
+    volumes, namespace = workload.listed("volumes"), workload.manifest.id.namespace
+    names = [dig(volume, "persistentVolumeClaim", "claimName") for volume in volumes]
+    shared = (m.body for m in manifests if m.id.type == _CLAIM and m.id.namespace == namespace and m.id.name in names)
+    own = maps_in(dig(workload.manifest.body, "spec", "volumeClaimTemplates"))
+    own += maps_in([dig(volume, "ephemeral", "volumeClaimTemplate") for volume in volumes])
+    for claim in (*shared, *own):
+        name = dig(claim, "spec", "storageClassName")
+        with suppress(ValueError):  # The API server will name what is wrong with its size.
+            size = to_units("storage", written_quantity(str(dig(claim, "spec", "resources", "requests", "storage"))))
+            if not dig(claim, "spec", "volumeName"):
+                yield Claim(None if name is None else str(name), size, claim in own)
 
 
 def has_volume_claims(manifests: Sequence[Manifest]) -> bool:
     return any(m.id.type == _CLAIM or dig(m.body, "spec", "volumeClaimTemplates") for m in manifests) or any(
         dig(volume, "persistentVolumeClaim") for w in workloads_in(manifests) for volume in w.listed("volumes")
     )
+
+
+def custom_kinds(manifests: Sequence[Manifest]) -> frozenset[str]:
+    applied = (m for m in manifests if not (m.policy.is_skipped or m.policy.may_lack_kind or m.policy.is_extra))
+    return frozenset(f"{m.body['apiVersion']}/{m.id.type.kind}" for m in applied if m.id.type.is_custom)
+
+
+def provisions(manifests: Sequence[Manifest]) -> Iterator[str]:
+    """What these add to a cluster, or change there, that its facts would otherwise have the last word on."""
+    for manifest in manifests:
+        body, identity, kind = manifest.body, manifest.id, manifest.id.type.kind
+        if identity.type == CRD:
+            group, defined = defined_kind(body)
+            yield from (f"{group}/{each.get('name')}/{defined}" for each in maps_in(dig(body, "spec", "versions")))
+        elif kind == "PersistentVolume":
+            yield f"StorageClass/{dig(body, 'spec', 'storageClassName') or ''}"
+        elif kind == "StorageClass":
+            yield f"{kind}/{identity.name}"
+            yield from [f"{kind}/"] * is_default_class(body)
+        elif kind in ("ResourceQuota", "LimitRange"):
+            yield f"{kind}/{identity.path}"
+
+
+def is_default_class(body: Json) -> bool:
+    marks = (f"storageclass.{stage}kubernetes.io/is-default-class" for stage in ("", "beta."))
+    return any(dig(body, "metadata", "annotations", mark) == "true" for mark in marks)

@@ -18,6 +18,7 @@ from reconciler.model.state import Release, Size
 from reconciler.model.values import Json, digest
 from reconciler.render.bounds import require_within
 from reconciler.render.expressions import expand, expanded
+from reconciler.render.groups import with_groups
 from reconciler.render.hooks import with_policies
 from reconciler.render.images import with_images
 from reconciler.render.networks import attached
@@ -163,6 +164,7 @@ class IntentRenderer:
             require_within(manifests, self.fleet.tenants[intent.tenant])
         if intent.spec.networks:
             manifests = attached(manifests, intent, self.fleet.networks, origin)
+        manifests = with_groups(manifests, intent.labels, self.fleet.groups.values())
         for number, written in enumerate(intent.spec.ignore_differences):
             ignored = expanded(written, names, at := origin.at("ignoreDifferences", number))
             for index in matching(manifests, ignored, at):

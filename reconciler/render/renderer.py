@@ -66,7 +66,8 @@ class Renderer:
     def inherit(self, earlier: "Renderer") -> None:
         """What another commit has rendered is not rendered again, if all that went into it is the same."""
         ours, theirs = self.fleet, earlier.fleet
-        if all(getattr(ours, kind) == getattr(theirs, kind) for kind in ("flavors", "tenants", "networks", "clusters")):
+        kinds = ("flavors", "tenants", "networks", "clusters", "groups")
+        if all(getattr(ours, kind) == getattr(theirs, kind) for kind in kinds):
             self._inherited = {name: found for name, found in earlier._by_intent.items() if name in ours.intents}
 
     def of(self, intent: Intent) -> IntentRenderer:

@@ -7,9 +7,10 @@ from reconciler.model.k8s.objects import AUTOSCALER, JOB, GroupKind, Manifest, O
 from reconciler.model.k8s.paths import value_at, with_value
 from reconciler.model.problems import FieldPath
 from reconciler.model.values import dig
+from reconciler.render.autoscalers import is_scaled_by_keda
 from reconciler.render.workloads import Workload
 
-_BUDGET, _SCALED_OBJECT = GroupKind("policy", "PodDisruptionBudget"), GroupKind("keda.sh", "ScaledObject")
+_BUDGET = GroupKind("policy", "PodDisruptionBudget")
 
 
 def counts_of(main: Workload, manifests: Sequence[Manifest]) -> Iterator[tuple[ObjectId, FieldPath]]:
@@ -26,7 +27,7 @@ def counts_of(main: Workload, manifests: Sequence[Manifest]) -> Iterator[tuple[O
             paths = [(*job, "completions")]
         elif kind == AUTOSCALER and is_scaled_by(own.id, body):
             paths = [("spec", "maxReplicas")]
-        elif kind == _SCALED_OBJECT and is_near and dig(body, "spec", "scaleTargetRef", "name") == own.id.name:
+        elif is_scaled_by_keda(main, manifest):
             paths = [("spec", "minReplicaCount"), ("spec", "maxReplicaCount")]
         elif kind == _BUDGET and is_near and isinstance(wanted := dig(body, "spec", "selector", "matchLabels"), dict):
             paths = [("spec", "minAvailable")] * (wanted.items() <= labels.items())

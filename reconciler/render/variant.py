@@ -15,8 +15,15 @@ from reconciler.model.spec.flavor import AUTO, Flavor
 from reconciler.model.spec.intent import Intent, IntentSpec, Override
 from reconciler.model.state import Size
 from reconciler.render import sizing
-from reconciler.render.autoscalers import autoscaler_of, least_replicas, left_to_autoscaler, with_minimum
-from reconciler.render.demand import demand_of, has_volume_claims
+from reconciler.render.autoscalers import (
+    autoscaler_of,
+    is_autoscaled,
+    least_replicas,
+    left_to_autoscaler,
+    starting_at,
+    with_minimum,
+)
+from reconciler.render.demand import custom_kinds, demand_of, has_volume_claims, provisions
 from reconciler.render.networks import one_pod_at_a_time, workload_of
 from reconciler.render.shares import counts_of, with_share
 from reconciler.render.workloads import Workload, find, workloads_in
@@ -48,7 +55,7 @@ class Variant:
         self.unseal: Callable[[], Variant] | None = None
         """Where it was rendered with placeholders for encrypted values, renders it with the real ones."""
         self._known_flavors, self._reserve = flavors, intent.spec.reserve
-        self._workloads = workloads_in(manifests)
+        self._workloads, self._is_divided = workloads_in(manifests), divided
         self._main = self._find_main(intent.spec.main, layers, divided)
         self._autoscalers = {workload.manifest.id: autoscaler_of(workload, manifests) for workload in self._workloads}
         self._asked = {workload.manifest.id: _Asked() for workload in self._workloads}
@@ -101,7 +108,8 @@ class Variant:
         if (usual := self.unscheduled) is not None:
             replicas = max(usual, *(window.replicas for window in self._windows))
         flavors: list[str | None] = [flavor.name for flavor in self._flavors(self._main)] if self._main else []
-        return tuple(Option(name, replicas, self.demands(name, replicas)) for name in flavors or [None])
+        needs, brings = custom_kinds(self.manifests), frozenset(provisions(self.manifests))
+        return tuple(Option(name, replicas, self.demands(name, replicas), needs, brings) for name in flavors or [None])
 
     def sized(self, size: Size, cluster: Cluster) -> tuple[Manifest, ...]:
         pools = [cluster.pool(size.pools.get(workload.name, size.pool)) for workload in self._workloads]
@@ -109,6 +117,7 @@ class Variant:
             size.flavor,
             size.replicas,
             size.part,
+            *size.initial.items(),
             *(pool and repr((pool.node_selector, pool.tolerations)) for pool in pools),
         )
         if key not in self._sized:
@@ -122,6 +131,9 @@ class Variant:
                     least := self._count(workload, size.replicas)
                 ):
                     placed[autoscaler.id] = with_minimum(autoscaler, least)
+            for identity, manifest in placed.items():
+                if identity.key in size.initial and is_autoscaled(Workload(manifest), self.manifests):
+                    placed[identity] = starting_at(Workload(manifest), size.initial[identity.key])
             whole = {manifest.id: manifest for manifest in self.manifests if not manifest.policy.is_extra}
             for identity, path in self.counts if size.part else ():
                 assert size.part is not None
@@ -198,9 +210,11 @@ class Variant:
         ranked = []
         for original, workload in zip(self._workloads, self._at(flavor_name, replicas), strict=True):
             flavor = self._flavor(original, flavor_name)
-            demand = demand_of(workload, flavor.spec.requires if flavor else {})
+            demand = demand_of(workload, flavor.spec.requires if flavor else {}, self.manifests)
             if (autoscaler := self._autoscalers[original.manifest.id]) and self._count(original, replicas) is None:
                 demand = replace(demand, pods=least_replicas(autoscaler))
+            if self._is_divided and original is self._main and not autoscaler:  # Its share is yet to be written.
+                demand = replace(demand, is_autoscaled=is_autoscaled(workload.with_value(REPLICAS, 1), self.manifests))
             total = sizing.bulk({resource: amount * demand.pods for resource, amount in demand.requests.items()})
             ranked.append(((original is self._main, not demand.on_every_node, total), demand))
         demands = [demand for _, demand in sorted(ranked, key=lambda pair: pair[0], reverse=True)]

@@ -7,7 +7,7 @@ from rich.text import Text
 from reconciler.model.k8s.demand import exact, readable
 from reconciler.model.k8s.units import span
 from reconciler.model.problems import counted, listing
-from reconciler.model.results.advice import Advice, Evidence, Recommendation, Sizing
+from reconciler.model.results.advice import Advice, Evidence, ProposedMove, Recommendation, Sizing
 from reconciler.model.values import Json
 from reconciler.report.as_json import envelope
 from reconciler.report.as_text import problems
@@ -27,6 +27,8 @@ def text(advice: Advice) -> Iterator[Text]:
             yield styled(f"  {evidence.cluster} memory  ", (sparkline(evidence.memory_trend), "cyan"), f"  {memory}")
         yield from (styled(f"  {reason}") for reason in each.reasons)
         yield styled()
+    for proposed in advice.proposed_moves:
+        yield styled((proposed.intent, "bold"), ": ", (_move(proposed), "green"))
     yield from (styled(f"{move}.") for move in advice.moves)
     yield styled((_tally(advice), "bold"))
     if advice.is_written:
@@ -59,6 +61,10 @@ def data(advice: Advice) -> Json:
         ],
         monthlySaving=advice.monthly_saving,
         moves=list(advice.moves),
+        proposedMoves=[
+            {"intent": m.intent, "from": list(m.leaves), "to": list(m.joins), "monthlySaving": m.monthly_saving}
+            for m in advice.proposed_moves
+        ],
         files=list(advice.files),
         written=advice.is_written,
         branch=advice.branch,
@@ -68,11 +74,14 @@ def data(advice: Advice) -> Json:
 
 def commit_message(advice: Advice) -> str:
     changes = [each for each in advice.recommendations if each.is_change]
-    lines = [f"Resize {counted(len(changes), 'workload')} to fit usage" if changes else "Propose no new sizes", ""]
+    parts = [f"resize {counted(len(changes), 'workload')} to fit usage"] * bool(changes)
+    parts += [f"move {counted(len(advice.proposed_moves), 'intent')} to save"] * bool(advice.proposed_moves)
+    lines = [", and ".join(parts).capitalize() or "Propose no new sizes", ""]
     for each in changes:
         lines.append(f"{_title(each)}: {change(each)}")
         lines += ["  {}: cpu {}; memory {}".format(evidence.cluster, *_figures(evidence)) for evidence in each.evidence]
         lines += [*(f"  {reason}" for reason in each.reasons), ""]
+    lines += (f"{move.intent}: {_move(move)}" for move in advice.proposed_moves)
     return "\n".join(map(printable, (*lines, *advice.moves, _tally(advice))))
 
 
@@ -96,6 +105,12 @@ def change(each: Recommendation) -> str:
     return ", ".join(parts) + _money(each.monthly_saving)
 
 
+def _move(move: ProposedMove) -> str:
+    return (
+        f"rebalance, which moves it from {listing(move.leaves)} to {listing(move.joins)}{_money(move.monthly_saving)}"
+    )
+
+
 def _size(sizing: Sizing) -> str:
     amounts = ", ".join(f"{readable(r, sizing.requests[r])} {r}" for r in ("cpu", "memory") if r in sizing.requests)
     return f"{sizing.flavor} ({amounts})" if sizing.flavor else amounts or "no requests"
@@ -113,7 +128,9 @@ def _figures(evidence: Evidence) -> tuple[str, str]:
 
 
 def _tally(advice: Advice) -> str:
-    changes, basis = sum(each.is_change for each in advice.recommendations), f"From {span(advice.history)} of usage"
+    changes = sum(each.is_change for each in advice.recommendations) + len(advice.proposed_moves)
+    is_by_price = advice.proposed_moves and not advice.recommendations
+    basis = "From the pools' prices" if is_by_price else f"From {span(advice.history)} of usage"
     if not changes:
         return f"{basis}: nothing to change."
     return f"{basis}: {counted(changes, 'change')}{_money(advice.monthly_saving)}. The result still places."

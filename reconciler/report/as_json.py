@@ -5,9 +5,11 @@ from dataclasses import asdict
 
 from reconciler.model.k8s.demand import exact
 from reconciler.model.k8s.objects import ObjectId
+from reconciler.model.k8s.units import moment
 from reconciler.model.problems import Problem, has_errors
 from reconciler.model.results.allocation import PoolAllocation, monthly_cost
 from reconciler.model.results.explanation import Explanation
+from reconciler.model.results.freshness import Seen
 from reconciler.model.results.result import Change, Move, Result, Scope
 from reconciler.model.results.summaries import progress
 from reconciler.model.state import SUSPENDED, Action, Decision, Size, State
@@ -37,6 +39,7 @@ def result(outcome: Result) -> Json:
         offline=outcome.offline,
         base=outcome.base,
         withoutClusters=list(outcome.without),
+        roomSeen=_seen(outcome.room_seen),
         moves=[_move(move) for move in outcome.summary.moves],
         allocation={"before": _allocation(outcome.summary.before), "after": _allocation(outcome.summary.after)},
         monthlyCost={"before": monthly_cost(outcome.summary.before), "after": monthly_cost(outcome.summary.after)},
@@ -120,6 +123,7 @@ def explanation(found: Explanation) -> Json:
         placed=found.placed,
         clusters=clusters,
         remedies=found.remedies,
+        roomSeen=_seen(found.room_seen),
         starts=[
             {"cluster": name, **start.model_dump(mode="json", by_alias=True)} for name, start in found.starts.items()
         ],
@@ -145,7 +149,11 @@ def _wait(wait: Wait | None) -> Json:
 
 
 def _size(size: Size) -> Json:
-    return size.model_dump(exclude={"part"} if size.pools else {"part", "pools"})
+    return size.model_dump(exclude={"part", *(name for name in ("pools", "initial") if not getattr(size, name))})
+
+
+def _seen(seen: Iterable[Seen]) -> Json:
+    return {each.cluster: moment(each.time) for each in seen}
 
 
 def _change(change: Change) -> Json:

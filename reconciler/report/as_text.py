@@ -11,6 +11,7 @@ from reconciler.model.k8s.units import moment
 from reconciler.model.problems import Problem, counted, has_errors, listing
 from reconciler.model.results.allocation import PoolAllocation, monthly_cost
 from reconciler.model.results.explanation import Explanation
+from reconciler.model.results.freshness import in_words
 from reconciler.model.results.result import Result, Scope
 from reconciler.model.results.summaries import outages, progress
 from reconciler.model.state import Action, Health, Phase, Size, State, Sync
@@ -133,10 +134,13 @@ def explanation(found: Explanation) -> Iterator[Text]:
     if rows:
         scores = ["SCORE", *map(str.upper, preferences)] if preferences else []
         yield from table(("CLUSTER", "CHOSEN", *scores, "RULE", "REASON"), rows)
+    if age := in_words(found.room_seen):
+        yield from (Text(), styled((age, "dim")))
     if found.timing:
         yield from (Text(), *map(styled, found.timing))
     if found.remedies:
-        yield from (Text(), styled(("The smallest change that would place it: ", "bold"), f"{found.remedies[0]}."))
+        aim = "place it" if has_errors(found.problems) else "let it run"
+        yield from (Text(), styled((f"The smallest change that would {aim}: ", "bold"), f"{found.remedies[0]}."))
         yield from (styled(f"Or {remedy}.") for remedy in found.remedies[1:])
     elif rows and has_errors(found.problems):
         yield from (Text(), styled("No single change of a size, a rule or a pool's node count would place it."))

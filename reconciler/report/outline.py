@@ -8,6 +8,7 @@ from typing import NamedTuple
 from reconciler.model.k8s.demand import readable
 from reconciler.model.problems import Problem, counted, listing
 from reconciler.model.results.allocation import PoolAllocation, Use, monthly_cost
+from reconciler.model.results.freshness import in_words
 from reconciler.model.results.result import Cause, Change, Move, PlanSummary, Result
 from reconciler.model.state import Size
 from reconciler.report.diffs import Block, blocks
@@ -103,10 +104,11 @@ def survival(result: Result) -> str | None:
 
 
 def basis(result: Result) -> str | None:
-    if not result.offline or not result.is_planned or result.without:
+    if not result.offline or not result.is_planned:
         return None
     base = f"commit {result.base[:7]}" if result.base else "an empty fleet"
-    return f"Compared offline with {base}: no server has checked this."
+    compared = None if result.without else f"Compared offline with {base}: no server has checked this."
+    return " ".join(filter(None, (compared, in_words(result.room_seen)))) or None
 
 
 def _by_cause(changes: Iterable[Change]) -> Mapping[Cause, list[Change]]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from reconciler.model.k8s.demand import PodSet
 from reconciler.model.state import Phase, Pin, Release, Size, State, Target
 
 
@@ -18,6 +19,8 @@ class DesiredTarget:
     passed_over: tuple[str, ...] = ()
     demand_elsewhere: dict[str, dict[str, str]] = field(default_factory=dict)
     release: Release | None = None
+    pods: tuple[PodSet, ...] = ()
+    may_not_run: str | None = None
 
 
 def advance(
@@ -65,8 +68,8 @@ def advance(
                 target = target.replace(replaces=tuple(dict.fromkeys((*target.replaces, *fresh))))
             is_same = target.pin == pin.replace(commit=target.commit, inventory=target.inventory)
             target = target if is_same else target.at(pin)
-        charged = {"demand": want.demand, "demand_elsewhere": want.demand_elsewhere}
-        staying.append(target.replace(passed_over=want.passed_over, **charged))
+        charged = {"demand": want.demand, "demand_elsewhere": want.demand_elsewhere, "pods": want.pods}
+        staying.append(target.replace(passed_over=want.passed_over, may_not_run=want.may_not_run, **charged))
     # Each newcomer stands in for one that leaves now. Divided replicas all go to those that stay.
     replaced = fresh if divided and desired else fresh[: len(arriving)]
     retiring = [
@@ -87,6 +90,7 @@ def retire(targets: Sequence[Target], reason: Callable[[str], str], now: datetim
             next=None,
             good=None,
             updated=None,
+            may_not_run=None,
         )
         for target in targets
         if not target.dormant
@@ -98,15 +102,19 @@ def awaited(giving: Target, targets: Sequence[Target]) -> list[str]:
     return [target.cluster for target in targets if target.phase == Phase.JOINING and giving.cluster in target.replaces]
 
 
+def _proven(target: Target, now: datetime) -> Target:
+    if target.may_not_run and not target.next:
+        target = target.replace(may_not_run=None)
+    return target.replace(phase=Phase.ACTIVE, since=now, replaces=()) if target.phase == Phase.JOINING else target
+
+
 def settle(state: State, now: datetime) -> State:
     """The decisions as the latest status leaves them."""
     gone = {(intent, name, since) for name, status in state.status.items() for intent, since in status.emptied.items()}
     settled = {}
     for name, decision in state.decisions.items():
         targets = tuple(
-            target.replace(phase=Phase.ACTIVE, since=now, replaces=())
-            if target.phase == Phase.JOINING and state.is_healthy(name, target)
-            else target
+            _proven(target, now) if state.is_healthy(name, target) else target
             for target in decision.targets
             if target.phase != Phase.RETIRING or (name, target.cluster, target.since) not in gone
         )

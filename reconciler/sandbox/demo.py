@@ -24,6 +24,7 @@ from reconciler.sandbox.programs import find_programs
 log = logging.getLogger(__name__)
 
 EXAMPLE = BUILT_IN_ROOT / "examples" / "repo"
+_PROPS = BUILT_IN_ROOT / "examples" / "demo"
 _GIT_SETTINGS = {"user.name": "Demo", "user.email": "demo@example.com", "core.pager": "cat"}
 
 
@@ -76,7 +77,18 @@ def _tour(shell: "_Shell") -> None:
     shell.run("kubectl --context eu-1 --namespace shop scale deployment storefront --replicas 1")
     shell.run("reconcile --yes --wait 3m")
 
-    shell.say("5. All of it came back as commits on the state branch")
+    shell.say("5. Another team fills us-1, the cheapest cluster, so a new intent goes where its pods will run")
+    for source, target in (("training.yaml", ".."), ("search.yaml", "intents")):
+        shutil.copy(_PROPS / source, shell.checkout / target)
+    shell.run("kubectl --context us-1 apply --filename ../training.yaml")
+    shell.run("kubectl --context us-1 rollout status deployment training --timeout 2m")
+    shell.run("git add intents/search.yaml")
+    shell.run("git commit --quiet --message 'Add the search'")
+    shell.run("git push --quiet")
+    shell.run("reconcile --yes --wait 3m")
+    shell.run("reconcile explain search")
+
+    shell.say("6. All of it came back as commits on the state branch")
     shell.run("git fetch --quiet")
     shell.run("git log --oneline origin/reconciler/state")
     shell.run("git ls-tree -r --name-only origin/reconciler/state")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Self
 
 from reconciler.kube.api import Api, connect
-from reconciler.kube.discovery import NODES, PODS, Resource
+from reconciler.kube.discovery import CLAIMS, NODES, PODS, STORAGE_CLASSES, VOLUMES, Resource
 from reconciler.kube.errors import ApiError, Unreachable
 from reconciler.kube.kubeconfig import Kubeconfig
 from reconciler.model.spec.cluster import Cluster
@@ -22,8 +22,13 @@ from reconciler.sandbox.nodes import nodes_of
 
 _POLL_SECONDS = 0.25
 _ADDRESS = {"hostname": "localhost"}
-_CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", namespaced=True)
-_VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
+_DRIVER = "sandbox.reconciler"
+_STORAGE_CLASS = {
+    "apiVersion": STORAGE_CLASSES.api_version,
+    "kind": STORAGE_CLASSES.kind,
+    "metadata": {"name": "standard", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
+    "provisioner": _DRIVER,
+}
 _SERVICES = Resource("v1", "Service", "services", namespaced=True)
 _INGRESSES = Resource("networking.k8s.io/v1", "Ingress", "ingresses", namespaced=True)
 
@@ -53,6 +58,7 @@ class Kubelets:
         async with AsyncExitStack() as stack:
             for cluster, api in zip(self._clusters, await self._connect(stack), strict=True):
                 await asyncio.gather(*(api.create(NODES, node) for node in nodes_of(cluster)))
+                await api.create(STORAGE_CLASSES, _STORAGE_CLASS)
 
     async def _tend(self) -> None:
         async with AsyncExitStack() as stack:
@@ -113,18 +119,18 @@ def _pod_status(pod: Json) -> Json:
 
 
 async def _provision_volumes(api: Api) -> None:
-    for claim in await api.list(_CLAIMS):
+    for claim in await api.list(CLAIMS):
         metadata, spec = claim["metadata"], claim["spec"]
         name = f"pvc-{metadata['uid']}"
-        if spec.get("volumeName") or await api.get(_VOLUMES, "", name):
+        if spec.get("volumeName") or await api.get(VOLUMES, "", name):
             continue
         volume = {key: spec[key] for key in ("accessModes", "storageClassName", "volumeMode") if key in spec} | {
             "capacity": spec["resources"]["requests"],
             "claimRef": {key: metadata[key] for key in ("namespace", "name", "uid")},
-            "csi": {"driver": "sandbox.reconciler", "volumeHandle": name},
+            "csi": {"driver": _DRIVER, "volumeHandle": name},
         }
         await api.create(
-            _VOLUMES, {"apiVersion": "v1", "kind": _VOLUMES.kind, "metadata": {"name": name}, "spec": volume}
+            VOLUMES, {"apiVersion": "v1", "kind": VOLUMES.kind, "metadata": {"name": name}, "spec": volume}
         )
 
 

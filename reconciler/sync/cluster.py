@@ -12,9 +12,10 @@ from functools import cache
 
 from reconciler.kube.api import Api
 from reconciler.kube.errors import ApiError, LeaseLost, Unreachable
+from reconciler.kube.prometheus import Credentials
 from reconciler.model.assignment import Assignment, TargetWork
 from reconciler.model.facts import ClusterFacts
-from reconciler.model.k8s.objects import CRD, INTENT_LABEL, NAMESPACE, SYSTEM_NAMESPACE, GroupKind, ObjectId, label
+from reconciler.model.k8s.objects import INTENT_LABEL, NAMESPACE, SYSTEM_NAMESPACE, GroupKind, ObjectId, label
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.results.result import Change, Scope
 from reconciler.model.state import ClusterStatus, StateBackup, TargetStatus
@@ -23,8 +24,7 @@ from reconciler.sync import status
 from reconciler.sync.apply import split_at_gates
 from reconciler.sync.desired import fill_desired
 from reconciler.sync.diff.differ import Differ
-from reconciler.sync.facts.capabilities import facts_of
-from reconciler.sync.facts.capacity import overstatements
+from reconciler.sync.facts.collector import Collector
 from reconciler.sync.facts.storage import find_late_binding
 from reconciler.sync.health.pods import causes
 from reconciler.sync.hooks.events import begin
@@ -59,7 +59,7 @@ class Mode(Enum):
     OFFLINE = auto()
     """A dry run that contacts no cluster."""
     FACTS = auto()
-    """Only read its facts."""
+    """Only read the facts that its assignment asks for."""
     PROBE = auto()
     """Only find out whether a fleet of this name is here, and what it has kept."""
 
@@ -73,6 +73,7 @@ class SyncOptions:
     verify: bool = False
     limit: float | None = None
     """For the whole sync."""
+    prometheus: Callable[[], Credentials] = Credentials
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class ClusterSync:
         ]
         self._problems: list[Problem] = []
         self._backup: StateBackup | None = None
-        self._facts: ClusterFacts | None = None
+        self._collector = Collector(assignment, options.now, options.timeout, options.prometheus)
         self._found: Observation | None = None
         """The cluster as it was before anything was written."""
 
@@ -122,6 +123,10 @@ class ClusterSync:
         try:
             if self._assignment.refusal:
                 raise Refusal(self._assignment.refusal)
+            if (asked := self._assignment.asked) and asked.measured:
+                await self._collector.measure(is_needed=True)
+            if asked and not (asked.capabilities or asked.replicas or asked.room):
+                return self._report(None)
             async with asyncio.timeout(limit), connect() as api:
                 return await self._sync(api, is_current)
         except LeaseLost:
@@ -157,8 +162,8 @@ class ClusterSync:
 
     async def _sync(self, api: Api, is_current: IsCurrent) -> SyncReport:
         options, ownership, targets, only = self._options, self._ownership, self._targets, self._namespaces
-        if options.mode is Mode.FACTS:
-            self._facts = await facts_of(api, self._name, self._assignment.facts)
+        if self._assignment.asked:
+            await self._collector.for_decision(api, self._assignment.asked)
             return self._report(None)
         marker = Marker(api, self._context, self._name, only[0] if only else SYSTEM_NAMESPACE)
         await marker.read()
@@ -171,7 +176,8 @@ class ClusterSync:
         if options.mode is Mode.PROBE:
             return self._report(None)
         seen = await self._observe(api, marker)
-        self._problems += () if options.scope.intents else await overstatements(api, self._assignment.cluster)
+        if not options.scope.intents and (options.mode is Mode.APPLY or self._assignment.cluster.spec.pools):
+            await self._collector.check_inventory(api)
 
         def differ() -> Differ:
             return Differ(api, ownership, seen, targets, verify=options.verify)
@@ -200,21 +206,13 @@ class ClusterSync:
         items = (item for target in targets if target.in_scope for item in (*target.desired, *target.hooks))
         seen.causes = await causes(api, (seen.live[item.id] for item in items if item.id in seen.live))
         await find_late_binding(api, seen)
-        await self._collect_facts(api, seen)
+        await self._collector.after_sync(api, seen, is_whole=not options.scope.intents, has_changes=bool(self.changes))
         return self._report(status.reached(self._before, targets, seen, pruning, ownership, options.now))
 
     def _fill(self, seen: Observation, marker: Marker) -> None:
         fill_desired(self._targets, seen, self._ownership, self._namespaces)
         recall_results(self._targets, seen, marker)
         hold_back_times_to_live(self._targets, seen)
-
-    async def _collect_facts(self, api: Api, seen: Observation) -> None:
-        known, has_charts = self._assignment.facts, any(work.target.release for work in self._assignment.targets)
-        if known is None or not self._options.scope.intents:
-            crds = (
-                live for i, live in seen.live.items() if i.type == CRD and "deletionTimestamp" not in live["metadata"]
-            )
-            self._facts = await facts_of(api, self._name, known, crds, is_needed=has_charts or bool(self.changes))
 
     async def _observe(self, api: Api, marker: Marker) -> Observation:
         now, before, ownership = self._options.now, self._before, self._ownership
@@ -257,10 +255,17 @@ class ClusterSync:
         changes = self.changes
         if changes and self._found and self._assignment.baseline is not None:
             changes = tuple(attributed(changes, self._targets, self._assignment, self._found, self._ownership))
-        problems = self._problems + [p for t in self._targets if t.in_scope for p in (*t.problems, *t.notices)]
+        problems = [*self._collector.problems, *self._problems]
+        problems += (p for t in self._targets if t.in_scope for p in (*t.problems, *t.notices))
         after = after if self._options.mode is Mode.APPLY else None
         return SyncReport(
-            self._name, self._options, after, changes, tuple(dict.fromkeys(problems)), self._backup, self._facts
+            self._name,
+            self._options,
+            after,
+            changes,
+            tuple(dict.fromkeys(problems)),
+            self._backup,
+            self._collector.facts,
         )
 
 

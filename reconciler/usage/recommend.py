@@ -1,4 +1,4 @@
-"""plan → read usage → advise → place again → write or push."""
+"""plan → read usage → advise → place again → look for moves → write or push."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -16,8 +16,9 @@ from reconciler.model.spec.settings import DEFAULT_STATE_BRANCH
 from reconciler.report.advice import change, commit_message
 from reconciler.rollout.clock import Clock
 from reconciler.state.branch import StateBranch
-from reconciler.usage.advise import advise
+from reconciler.usage.advise import Proposal, advise
 from reconciler.usage.history import Unseen, read_all
+from reconciler.usage.moves import best_moves, edits_for
 from reconciler.usage.needs import needs_of
 from reconciler.usage.replicas import ReplicaPolicy
 from reconciler.usage.series import Minutes
@@ -79,10 +80,8 @@ def _advise(inputs: Inputs, request: RecommendRequest, warnings: list[Problem]) 
     fleet, scope, state = inputs.fleet, request.scope, inputs.branch.state
     require_known(scope, state, fleet)
     plan = inputs.planner.plan(state, Clock(request.now))
-    if not any(cluster.spec.prometheus for name, cluster in fleet.clusters.items() if scope.has(cluster=name)):
-        message = "no Cluster says where its usage is. Give each one spec.prometheus.url."
-        raise Refusal.of("no-prometheus", message)
-    everything = list(subjects_of(inputs.planner, plan))
+    has_usage = any(cluster.spec.prometheus for name, cluster in fleet.clusters.items() if scope.has(cluster=name))
+    everything = list(subjects_of(inputs.planner, plan)) if has_usage else []
     subjects = [subject for subject in everything if scope.has(intent=subject.intent.name)]
     originals = {file: fleet.tree.read(file) for file in {fleet.origin(subject.intent).file for subject in subjects}}
     minutes = Minutes.before(request.until, request.history)
@@ -91,7 +90,18 @@ def _advise(inputs: Inputs, request: RecommendRequest, warnings: list[Problem]) 
     lenders = [subject for subject in everything if subject not in seen and subject.image in wanted]
     needs = needs_of(seen | read_all(lenders, minutes, scope, request.credentials, request.address.timeout))
     proposals = advise(seen, needs, list(fleet.flavors.values()), minutes, request.policy)
-    trial = try_out(inputs, plan, originals, proposals, request.now)
+    sized = try_out(inputs, plan, originals, proposals, request.now)
+    moves = [move for move in best_moves(sized.plan.placement, fleet, scope) if move.intent not in sized.withdrawn]
+    if not has_usage:
+        problem = Problem("no-prometheus", "no Cluster says where its usage is. Give each one spec.prometheus.url.")
+        if not moves:
+            raise Refusal(problem)
+        warnings = [*warnings, problem.as_warning()]
+    requests = {each.name: each for each in sized.plan.placement.request.intents}
+    for move in moves:
+        proposals.setdefault(move.intent, Proposal()).edits |= edits_for(requests[move.intent])
+        originals.setdefault(file := fleet.origins["Intent", move.intent].file, fleet.tree.read(file))
+    trial = try_out(inputs, plan, originals, proposals, request.now) if moves else sized
     shown = tuple(
         _standing(recommendation, trial.withdrawn.get(name))
         for name, proposal in proposals.items()
@@ -101,7 +111,8 @@ def _advise(inputs: Inputs, request: RecommendRequest, warnings: list[Problem]) 
     failures = (found.problem for found in seen.values() if isinstance(found, Unseen) and found.problem)
     found = (*(p.as_warning() for p in plan.problems), *failures, *trial.withdrawn.values())
     problems = (*warnings, *scope.narrow(found, plan.decisions))
-    return Advice(request.history, shown, problems, trial.files, trial.moves, branch=request.push), originals
+    made = tuple(move for move in moves if move.intent not in trial.withdrawn)
+    return Advice(request.history, shown, problems, trial.files, sized.moves, made, branch=request.push), originals
 
 
 def _standing(each: Recommendation, objection: Problem | None) -> Recommendation:

@@ -15,6 +15,7 @@ from reconciler.usage.overlay import Overlay
 
 @dataclass
 class Trial:
+    plan: Plan
     files: dict[str, str] = field(default_factory=dict)
     moves: tuple[str, ...] = ()
     withdrawn: dict[str, Problem] = field(default_factory=dict)
@@ -25,7 +26,7 @@ def try_out(
 ) -> Trial:
     """All at once if they place. Otherwise one intent after another, first those that give room back."""
     names = [name for name, proposal in proposals.items() if proposal.edits]
-    trial = Trial()
+    trial = Trial(before)
 
     def take(chosen: list[str]) -> None:
         texts = dict(originals)
@@ -41,7 +42,7 @@ def try_out(
         known = {(p.code, p.intent, p.cluster) for p in before.problems}
         if new := [p for p in after.problems if p.severity == "error" and (p.code, p.intent, p.cluster) not in known]:
             raise Refusal(*new)
-        trial.files, trial.moves = overlay.files_behind_links, _moves(before, after)
+        trial.plan, trial.files, trial.moves = after, overlay.files_behind_links, _moves(before, after)
 
     try:
         if names:

@@ -47,7 +47,7 @@ def test_state_that_would_not_read_back_is_never_written():
         "render.intent.rules_of",
         "render.intent.to_manifests",
         "placement.engine.attempt",
-        "placement.engine.balances",
+        "placement.results.balances",
         "plan.decide.revise",
     ],
 )

@@ -130,10 +130,10 @@ def test_node_labels_count_only_where_the_plugin_reads_them(bring, files, theirs
 @pytest.mark.parametrize(
     ("kind", "level", "spec"),
     [
-        ("affinity", "host", {"rule": "affinity"}),
-        ("diversity", "rack", {"rule": "diversity", "topologyKey": "rack"}),
-        ("quorum-diversity", "rack", {"rule": "quorum", "topologyKey": "rack"}),
-        ("exclusivity", "host", {"rule": "exclusivity"}),
+        ("affinity", "host", {"rule": "affinity", "nodeTopologyKey": "kubernetes.io/hostname"}),
+        ("diversity", "rack", {"rule": "diversity", "nodeTopologyKey": "rack"}),
+        ("quorum-diversity", "rack", {"rule": "quorum", "nodeTopologyKey": "rack"}),
+        ("exclusivity", "host", {"rule": "exclusivity", "nodeTopologyKey": "kubernetes.io/hostname"}),
     ],
 )
 def test_a_valet_rule_becomes_a_group_of_labelled_intents(bring, files, theirs, kind, level, spec):

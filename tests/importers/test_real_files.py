@@ -142,5 +142,5 @@ def test_the_virtual_firewall_gets_its_networks(corpus, bring, fleet, clusters, 
 def test_a_valet_rule_becomes_a_group(corpus, bring, files):
     bring(files, corpus / "onap/VNF_Rack_Quorum_RDN.json")
     (group,) = (yaml.safe_load(file.read_text()) for file in (files.root / "policies/groups").iterdir())
-    assert (group["spec"]["rule"], group["spec"]["topologyKey"]) == ("quorum", "rack")
+    assert (group["spec"]["rule"], group["spec"]["nodeTopologyKey"]) == ("quorum", "rack")
     assert files.validate().errors == []

@@ -89,14 +89,36 @@ def capacity_faults(model, placed):
                     yield f"{cluster} is over its {resource}"
 
 
+def packing_faults(model, placed):
+    for cluster, document in of_kind(model, "Cluster").items():
+        for each in (each for each in document["spec"]["pools"] if "overcommit" not in each):
+            sizes = [targets[cluster] for targets in placed.values() if cluster in targets]
+            pods = [
+                FLAVORS[flavor] for name, flavor, replicas in sizes if name == each["name"] for _ in range(replicas)
+            ]
+            if not packs(pods, [(each["node"]["cpu"], int(each["node"]["memory"][:-2]))] * each["nodes"]):
+                yield f"the pods of {cluster} do not pack"
+
+
+def packs(pods, nodes):
+    return not pods or any(
+        packs(pods[1:], [*nodes[:n], (cpu - pods[0][0], memory - pods[0][1]), *nodes[n + 1 :]])
+        for n, (cpu, memory) in enumerate(nodes)
+        if cpu >= pods[0][0] and memory >= pods[0][1]
+    )
+
+
 def group_faults(model, placed):
     for name, group in of_kind(model, "Group").items():
         spec = group["spec"]
         members, others = [], []
         for intent, targets in placed.items():
             labels = model.documents["Intent", intent]["metadata"]["labels"]
+            by_replica = spec["rule"] == "quorum" and "divide" in model.spec("Intent", intent)["placement"]
             domains = [
-                model.documents["Cluster", c]["metadata"]["labels"].get(spec.get("topologyKey"), c) for c in targets
+                model.documents["Cluster", cluster]["metadata"]["labels"].get(spec.get("topologyKey"), cluster)
+                for cluster, (_, _, replicas) in targets.items()
+                for _ in range(replicas if by_replica else 1)
             ]
             if selects(spec["members"], labels):
                 members += [domains] if domains else []
@@ -121,7 +143,7 @@ def faults(model, placed):
         if found
         for fault in own_faults(model, intents[name], found)
     ]
-    return [*own, *capacity_faults(model, placed), *group_faults(model, placed)]
+    return [*own, *capacity_faults(model, placed), *packing_faults(model, placed), *group_faults(model, placed)]
 
 
 def result(model):
@@ -152,7 +174,7 @@ def brute_force(model):
     )
 
     def search(placed, rest):
-        if any(capacity_faults(model, placed)):
+        if any(capacity_faults(model, placed)) or any(packing_faults(model, placed)):
             return None
         if not rest:
             return None if any(group_faults(model, placed)) else placed

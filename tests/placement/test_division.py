@@ -117,3 +117,25 @@ def test_a_division_takes_a_roomier_pool_when_it_must():
     model.cluster("a", pool(2, name="small"), pool(8, name="large"))
     model.intent("shop", replicas=5, divide={})
     assert model.plan().sizes("shop")["a"].pool == "large"
+
+
+def quorum_over_regions(regions, replicas):
+    model = Model()
+    for name, region in zip("abcd", regions, strict=False):
+        model.cluster(name, 99, labels={"region": region})
+    model.add("Group", "store", members={"matchLabels": {"app": "store"}}, rule="quorum", topologyKey="region")
+    model.intent(
+        "shop", labels={"app": "store"}, replicas=replicas, divide={"weights": [{"clusters": ["a"], "weight": 9}, {}]}
+    )
+    return model
+
+
+def test_a_quorum_counts_divided_replicas():
+    model = quorum_over_regions("xxyz", 5).plan()
+    assert model.shares("shop") == {"a": 2, "c": 1, "d": 2}
+    model.spec("Intent", "shop")["replicas"] = 7
+    assert model.plan().shares("shop") == {"a": 3, "c": 2, "d": 2}
+
+
+def test_two_domains_cannot_hold_a_quorum_of_divided_replicas():
+    assert quorum_over_regions("xxyy", 5).plan().codes == ["unplaced"]

@@ -57,6 +57,8 @@ def test_the_demo_takes_the_example_fleet_to_healthy_and_leaves_nothing(demo, tm
     assert demo.returncode == 0, output
     assert output.count("Targets: 15 Healthy.") == 3
     assert "spec.replicas: 1 → 3" in output
+    assert "search is placed on eu-1" in output
+    assert "after 3 pods of others" in " ".join(output.split())
     assert "decisions/storefront.yaml" in output
     assert (processes_in(tmp_path), list((tmp_path / "tmp").iterdir())) == ([], [])
     assert not (tmp_path / "home/.kube").exists()

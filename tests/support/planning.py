@@ -1,18 +1,25 @@
 """Planning a fleet that is held in memory: everything but git and the clusters."""
 
+import asyncio
 import copy
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 from reconciler.documents.load import load_fleet
 from reconciler.downloads import Downloads
+from reconciler.kube.nodes import all_nodes
+from reconciler.model.facts import ClusterFacts
 from reconciler.model.state import FORMAT, FleetRecord, Phase, SourceRef, State
 from reconciler.model.tree import Entry, Tree
 from reconciler.plan.assignments import assign
+from reconciler.plan.facts import facts_requests
 from reconciler.plan.planner import Planner
 from reconciler.plan.remedies import remedies
 from reconciler.rollout.clock import Clock
+from reconciler.sync.facts.interest import Interest
+from reconciler.sync.facts.room import read_room
 from tests.support.fleet import deployment
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -48,9 +55,26 @@ def pods(name="web", cpu=1, replicas=1, **requests):
     return deployment(name, replicas, resources={"requests": {"cpu": cpu, **requests}})
 
 
+class Listing:
+    """An API server that only lists. What is read from real ones is tested in tests/sandbox."""
+
+    def __init__(self, objects):
+        self._objects = objects
+
+    async def list(self, resource):
+        metadata = {"namespace": "shop", "creationTimestamp": ""}
+        return [
+            each | {"metadata": metadata | each["metadata"]} for each in self._objects if each["kind"] == resource.kind
+        ]
+
+    async def each(self, resource, fields=""):
+        for found in await self.list(resource):
+            yield found
+
+
 class Model:
     def __init__(self):
-        self.documents, self.state, self._fleets = {}, State(), {}
+        self.documents, self.state, self._fleets, self.objects = {}, State(), {}, {}
 
     def add(self, kind, name, labels=None, **spec):
         metadata = {"name": name, "labels": labels or {}}
@@ -76,7 +100,11 @@ class Model:
 
     def fork(self):
         other = copy.copy(self)
-        other.documents, other._fleets = copy.deepcopy(self.documents), dict(self._fleets)
+        other.documents, other._fleets, other.objects = (
+            copy.deepcopy(self.documents),
+            dict(self._fleets),
+            dict(self.objects),
+        )
         return other
 
     def files(self, shuffle=None):
@@ -100,6 +128,8 @@ class Model:
         """Decide, and record it. With `settle`, the targets that retire are then gone."""
         self.commit(shuffle)
         self.last = self.planner.plan(self.state, Clock(NOW))
+        if self.objects:
+            self.last = self.planner.plan(replace(self.state, facts=self._read_facts()), Clock(NOW))
         decisions = dict(self.last.decisions)
         if settle:
             decisions = {
@@ -111,8 +141,27 @@ class Model:
                 for name, d in decisions.items()
                 if not d.removed
             }
-        self.state = State(self.record(), decisions, removed=self.last.removed)
+        self.state = State(self.record(), decisions, removed=self.last.removed, facts=self.last.facts)
         return self
+
+    def has(self, cluster, *objects):
+        """Nodes, pods and the like, which each plan then reads the facts of."""
+        self.objects[cluster] = [*self.objects.get(cluster, ()), *objects]
+
+    def _read_facts(self):
+        async def read(name, pods):
+            api, interest = Listing(self.objects[name]), Interest(self.planner.fleet.clusters[name], pods)
+            return await read_room(api, await all_nodes(api), interest, (), NOW)
+
+        asked, facts = (
+            facts_requests(self.last, self.planner.fleet, is_preview=True, is_wide=True),
+            dict(self.state.facts),
+        )
+        for name in (name for name in asked if name in self.objects and asked[name].room):
+            facts[name] = ClusterFacts(cluster=name, room=asyncio.run(read(name, asked[name].pods))).over(
+                facts.get(name)
+            )
+        return facts
 
     @property
     def decisions(self):

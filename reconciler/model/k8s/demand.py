@@ -1,11 +1,19 @@
 """What an intent needs of a cluster, in the units that the Kubernetes scheduler counts in."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
 
+from pydantic import Field
+
+from reconciler.model.k8s.objects import ObjectId
+from reconciler.model.k8s.scheduling import UNCONSTRAINED, Scheduling
 from reconciler.model.k8s.units import quantity
+from reconciler.model.record import Record
 from reconciler.model.spec.requires import Test
 
 HOURS_A_MONTH = 730
@@ -22,7 +30,7 @@ def is_extended(resource: str) -> bool:
 
 
 def _is_bytes(resource: str) -> bool:
-    return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+    return resource in ("memory", "ephemeral-storage", "storage") or resource.startswith("hugepages-")
 
 
 def to_units(resource: str, value: Fraction) -> int:
@@ -30,7 +38,12 @@ def to_units(resource: str, value: Fraction) -> int:
 
 
 def to_amounts(resources: Mapping[str, str]) -> dict[str, int]:
-    return {resource: to_units(resource, quantity(text)) for resource, text in resources.items()}
+    return {resource: _amount(resource, text) for resource, text in resources.items()}
+
+
+@lru_cache(maxsize=4096)
+def _amount(resource: str, text: str) -> int:
+    return to_units(resource, quantity(text))
 
 
 def units_a_price(resource: str) -> int:
@@ -57,6 +70,79 @@ def readable(resource: str, amount: int) -> str:
     return str(amount)
 
 
+def to_quantities(amounts: Amounts) -> dict[str, str]:
+    return {resource: exact(resource, amount) for resource, amount in sorted(amounts.items())}
+
+
+class Container(NamedTuple):
+    role: Literal["init", "sidecar", "main"]
+    requests: Amounts
+    limits: Amounts
+
+
+def pod_total(containers: Iterable[Container], side: Literal["requests", "limits"]) -> Counter[str]:
+    """An init container runs alone, but for the sidecars that started before it."""
+    running, at_start = Counter[str](), Counter[str]()
+    for container in containers:
+        if container.role == "init":
+            at_start |= running + Counter(getattr(container, side))
+        else:
+            running.update(getattr(container, side))
+    return running | at_start
+
+
+class Claim(NamedTuple):
+    storage_class: str | None
+    """None is the cluster's default."""
+    size: int
+    is_per_pod: bool
+
+
+class PodSet(Record):
+    """One workload's pods, as a decision records them."""
+
+    workload: str = Field(alias="workload")
+    pool: str | None = Field(None, alias="pool")
+    count: int = Field(1, alias="count")
+    requests: dict[str, str] = Field({}, alias="requests")
+    limits: dict[str, str] = Field({}, alias="limits")
+    labels: dict[str, str] = Field({}, alias="labels")
+    scheduling: Scheduling = Field(UNCONSTRAINED, alias="scheduling")
+    template: str = Field("", alias="template")
+    is_autoscaled: bool = Field(False, alias="isAutoscaled")
+
+    @property
+    def demand(self) -> "Demand":
+        identity = ObjectId.parse(self.workload)
+        return Demand(
+            name=f"{identity.type.kind}/{identity.name}",
+            requests={**to_amounts(self.requests), "pods": 1},
+            pods=self.count,
+            on_every_node=identity.type.kind == "DaemonSet",
+            namespace=identity.namespace,
+            workload=self.workload,
+            limits=to_amounts(self.limits),
+            labels=self.labels,
+            scheduling=self.scheduling,
+            template=self.template,
+            is_autoscaled=self.is_autoscaled,
+        )
+
+    def needs_more_than(self, other: "PodSet") -> bool:
+        """More pods, larger ones, or ones that share a node with fewer."""
+        if self == other:
+            return False
+        had, ours, theirs = to_amounts(other.requests), self.scheduling, other.scheduling
+        return (
+            self.pool != other.pool
+            or self.count > other.count
+            or any(amount > had.get(resource, 0) for resource, amount in to_amounts(self.requests).items())
+            or not set(ours.host_ports) <= set(theirs.host_ports)
+            or len(ours.anti_affinity) > len(theirs.anti_affinity)
+            or len(ours.spread) > len(theirs.spread)
+        )
+
+
 @dataclass(frozen=True)
 class Demand:
     """One workload's."""
@@ -69,8 +155,46 @@ class Demand:
     is_reserve: bool = False
     """Room with no pod behind it, which need not fit on one node."""
     requires: Mapping[str, Test] = field(default_factory=dict)
-    node_selector: Mapping[str, str] = field(default_factory=dict)
     namespace: str = ""
+    workload: str = ""
+    """The key of its object."""
+    limits: Amounts = field(default_factory=dict)
+    containers: tuple[Container, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    scheduling: Scheduling = UNCONSTRAINED
+    claims: tuple[Claim, ...] = ()
+    template: str = ""
+    """Changes when its pods would be replaced."""
+    rolling: tuple[int | str, int | str] | None = None
+    """The maxSurge and maxUnavailable of a Deployment that is not re-created."""
+    is_autoscaled: bool = False
+    """Something else sets its replicas, and `pods` is the least."""
+    scaled_to: int = 0
+    """What that has made of them."""
+
+    def count(self, share: int | None = None) -> int:
+        """How many pods it runs, where `share` replicas are decided."""
+        decided = self.pods if share is None else share
+        return decided and max(decided, self.scaled_to)
+
+    def recorded(self, pool: str | None, count: int) -> PodSet:
+        if (pool, count) not in self._recorded:
+            self._recorded[pool, count] = PodSet(
+                workload=self.workload,
+                pool=pool,
+                count=count,
+                requests=to_quantities({r: amount for r, amount in self.requests.items() if r != "pods"}),
+                limits=to_quantities(self.limits),
+                labels=dict(self.labels),
+                scheduling=self.scheduling,
+                template=self.template,
+                is_autoscaled=self.is_autoscaled,
+            )
+        return self._recorded[pool, count]
+
+    @cached_property
+    def _recorded(self) -> dict[tuple[str | None, int], PodSet]:
+        return {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,3 +205,7 @@ class Option:
     replicas: int | None
     demands: tuple[Demand, ...]
     """The main workload first. Without one, the largest."""
+    needs: frozenset[str] = frozenset()
+    """The custom kinds of its objects, like example.com/v1/Widget."""
+    brings: frozenset[str] = frozenset()
+    """The kinds that it defines, and the like of StorageClass/fast and ResourceQuota/shop/main."""

@@ -62,6 +62,14 @@ class Recommendation:
 
 
 @dataclass(frozen=True)
+class ProposedMove:
+    intent: str
+    leaves: tuple[str, ...]
+    joins: tuple[str, ...]
+    monthly_saving: float
+
+
+@dataclass(frozen=True)
 class Advice:
     history: timedelta
     recommendations: tuple[Recommendation, ...]
@@ -69,6 +77,8 @@ class Advice:
     files: Mapping[str, str] = field(default_factory=dict)
     """The new text of each file that changes. The fleet has been placed with these."""
     moves: tuple[str, ...] = ()
+    """Those that the new sizes would cause."""
+    proposed_moves: tuple[ProposedMove, ...] = ()
     is_written: bool = False
     branch: str | None = None
     is_pushed: bool = False
@@ -76,4 +86,5 @@ class Advice:
     @property
     def monthly_saving(self) -> float | None:
         savings = [r.monthly_saving for r in self.recommendations if r.monthly_saving is not None]
+        savings += (move.monthly_saving for move in self.proposed_moves)
         return round(sum(savings), 2) if savings else None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from reconciler.model.problems import Problem
+from reconciler.model.results.freshness import Seen
 from reconciler.model.state import Size, Start
 
 
@@ -41,3 +42,4 @@ class Explanation:
     """Single changes that would place it, the smallest first."""
     timing: tuple[str, ...] = ()
     starts: Mapping[str, Start] = field(default_factory=dict)
+    room_seen: tuple[Seen, ...] = ()

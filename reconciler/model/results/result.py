@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
 from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.problems import Problem, has_errors
 from reconciler.model.results.allocation import PoolAllocation
+from reconciler.model.results.freshness import Seen, room_seen
 from reconciler.model.state import Decision, Size, State
 from reconciler.model.wait import Wait
 
@@ -103,6 +105,13 @@ class Result:
     """The clusters that a what-if takes to be lost."""
     path: str = "."
     """The fleet's folder in its repository."""
+    time: datetime | None = None
+
+    @property
+    def room_seen(self) -> tuple[Seen, ...]:
+        return room_seen(
+            self.state.facts, (name for name in self.state.facts if self.scope.has(cluster=name)), self.time
+        )
 
     @property
     def ok(self) -> bool:

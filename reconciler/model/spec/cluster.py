@@ -1,16 +1,19 @@
 """The Cluster document: how to reach a cluster, and what it offers."""
 
+from datetime import timedelta
 from statistics import fmean
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from reconciler.model.k8s.demand import ON_EVERY_NODE
+from reconciler.model.k8s.scheduling import toleration
 from reconciler.model.problems import suggestion
 from reconciler.model.spec.connection import Connection
 from reconciler.model.spec.fields import (
     Count,
     Document,
+    Duration,
     Flag,
     Invalid,
     LabelKey,
@@ -26,6 +29,7 @@ from reconciler.model.spec.fields import (
     as_list,
 )
 from reconciler.model.spec.requires import Properties
+from reconciler.model.values import digest
 
 
 class Taint(Part):
@@ -67,9 +71,26 @@ class Prometheus(Part):
     )
 
 
+class Measured(Part):
+    query: Text = Field(description="PromQL that gives one series.")
+    unit: Annotated[str, Field(pattern=r"^(us|ms|s|h|d|[kMGT]|[KMGT]i)?$")] = Field(
+        default="", description="What the figure is in, like s, ms or Gi. Default: a plain number."
+    )
+    for_: Duration = Field(
+        default_factory=lambda: timedelta(minutes=5),
+        alias="for",
+        description="How long a requirement must be broken before what runs moves. Default: 5m.",
+    )
+
+    @property
+    def digest(self) -> str:
+        return digest([self.query, self.unit, self.for_.total_seconds()])[:12]
+
+
 class Pool(Part):
     name: Name = Field(description="Unique in its cluster.")
     nodes: Count = Field(description="How many nodes the pool has.")
+    autoscale: Flag = Field(default=False, description="nodes is the most that it may have.")
     node: Resources = Field(description="What one node offers to pods.")
     properties: Properties = Field(default={}, description="Facts that requires and prefer can test.")
     node_selector: Labels = Field(default={}, description="Written into the pods placed on this pool.")
@@ -78,6 +99,10 @@ class Pool(Part):
         default={}, description="Multiplies the pool's total, and not what one pod may ask."
     )
     price: dict[LabelKey, Number] = Field(default={}, description="For an hour of a core, a GiB or a unit.")
+
+    @property
+    def pod_tolerations(self) -> tuple[str, ...]:
+        return tuple(toleration(each.key, each.operator, each.value, each.effect) for each in self.tolerations)
 
     @model_validator(mode="after")
     def _resources_exist(self) -> Self:
@@ -114,9 +139,12 @@ class ClusterSpec(Part):
     carbon: Annotated[list[Number], BeforeValidator(as_list, float | list[float])] | None = Field(
         default=None, description="gCO2e/kWh: one figure, or 24 hourly ones in UTC."
     )
-    prometheus: Prometheus | None = Field(default=None, description="Where reconcile recommend reads its usage.")
+    prometheus: Prometheus | None = Field(default=None, description="Where its usage and measured properties are read.")
+    measured: dict[Text, Measured] = Field(default={}, description="Each replaces the property of its name, or carbon.")
     values: Values = Field(default={}, description="What templates and expressions see as cluster.values.")
-    pools: list[Pool] = Field(default=[], description="Groups of identical nodes. With none, capacity is not checked.")
+    pools: list[Pool] = Field(
+        default=[], description="Groups of identical nodes. With none, only its real nodes count."
+    )
 
     never_blank = ("namespaces",)
 
@@ -126,6 +154,14 @@ class ClusterSpec(Part):
         if hours is not None and len(hours) not in (1, 24):
             raise ValueError(f"give one figure or 24 hourly ones, not {len(hours)}")
         return hours
+
+    @model_validator(mode="after")
+    def _measured_has_a_source(self) -> Self:
+        if self.measured and self.prometheus is None:
+            raise Invalid("there is no Prometheus to ask; give spec.prometheus.url", "measured")
+        if "carbon" in self.measured and self.measured["carbon"].unit:
+            raise Invalid("carbon is in gCO2e/kWh; remove this", "measured", "carbon", "unit")
+        return self
 
     @model_validator(mode="after")
     def _pools_have_distinct_names(self) -> Self:

@@ -139,7 +139,15 @@ class GroupSpec(Part):
         description="The same domains, one target a domain, a majority left if one is lost, or nobody else there."
     )
     topology_key: LabelKey | None = Field(default=None, description="Default: each cluster is its own domain.")
+    node_topology_key: LabelKey | None = Field(
+        default=None, description="A node label. The rule holds between the members' pods, inside each cluster."
+    )
     except_: Selector | None = Field(default=None, alias="except", description="Intents that exclusivity lets in.")
+
+    @property
+    def binds_clusters(self) -> bool:
+        """Pods that are to share a node must also share a cluster."""
+        return self.node_topology_key is None or self.topology_key is not None or self.rule == "affinity"
 
     @model_validator(mode="after")
     def _except_has_a_use(self) -> Self:

@@ -6,23 +6,30 @@ a number of replicas. Everything else in the snapshot is a constant.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
+from reconciler.model.k8s.demand import Demand
 from reconciler.placement.division import offer
-from reconciler.placement.fit import Pick
 from reconciler.placement.greedy import CROWDED, with_leavers
 from reconciler.placement.groups import Occupancy
 from reconciler.placement.inventory import NodePool
+from reconciler.placement.packing.cluster import packs
+from reconciler.placement.pick import Pick
 from reconciler.placement.request import Rejection
 from reconciler.placement.selection import balances
 from reconciler.placement.snapshot import FleetSnapshot, Layout, Subject
 from reconciler.placement.solver.program import Program, Terms
 from reconciler.placement.stickiness import keep
 
+_LARGE = 5
+"""A pod is large if a node holds fewer than so many."""
 _NUDGES = 0.4
 """All the rewards for keeping a flavor or a running target add up to less than this, and an intent is worth 1."""
+
+Worth = Callable[[Subject, Pick], float | None]
+"""The reward for a pick. None rules it out."""
 
 
 @dataclass
@@ -45,6 +52,11 @@ class _Part:
     def on(self, clusters: Collection[str], sign: float = 1) -> list[tuple[int, float]]:
         return [(slot.used, sign) for name in clusters for slot in self.slots[name]]
 
+    def votes(self, clusters: Collection[str], group: Occupancy) -> list[tuple[int, float]]:
+        if not (self.subject.rules.divide and group.rule == "quorum"):
+            return self.on(clusters)
+        return [(share, 1) for name in clusters for slot in self.slots[name] for share in slot.shares]
+
 
 class Formulation:
     """The subjects must be out of the snapshot. `before` has their layouts, and those in `sure` must not lose them."""
@@ -55,13 +67,17 @@ class Formulation:
         before: Mapping[Subject, Layout | None],
         sure: Collection[Subject],
         region: Collection[str],
+        worth: Worth | None = None,
     ) -> None:
-        self.program = Program()
+        self.program, self._worth = Program(), worth
+        self._pods: dict[NodePool, list[tuple[int, Demand, int]]] = defaultdict(list)
+        """The variables that put new pods in each pool, each with their demand and number."""
         self._snapshot, self._before, self._sure, self._region = snapshot, before, sure, region
         self._nudge = _NUDGES / sum(max(subject.wanted, 1) for subject in before)
         self._loads: dict[tuple[NodePool, str], list[tuple[int, int]]] = defaultdict(list)
         self._parts = [self._part(subject) for subject in before]
         self._limit_capacity()
+        self._limit_large_pods()
         for group in snapshot.groups:
             self._bind(group)
 
@@ -82,8 +98,16 @@ class Formulation:
             }
             missed = [] if subject.is_whole else [name for name in subject.allowed if name not in picks]
             refused = with_leavers(subject, dict.fromkeys(missed, CROWDED))
-            why = ("chosen together with other intents, so that more of them fit",)
-            yield subject, Layout(picks, refused, why) if values[part.placed] else None
+            aim = "they cost less in all" if self._worth else "more of them fit"
+            why = (f"chosen together with other intents, so that {aim}",)
+            yield subject, Layout(picks, refused, why, self._region, is_crowded=True) if values[part.placed] else None
+
+    def rule_out(self, values: Sequence[int], clusters: Collection[str]) -> None:
+        """The new pods that a solution gives each of these clusters do not pack, and nor would more."""
+        for name in clusters:
+            terms = (term for pool in self._snapshot.inventory.pools_of[name] for term in self._pods[pool])
+            if chosen := {variable: values[variable] for variable, _, _ in terms if values[variable]}:
+                self.program.not_all(chosen)
 
     def _part(self, subject: Subject) -> _Part:
         program, before = self.program, self._before[subject]
@@ -136,9 +160,17 @@ class Formulation:
         main = pick.option.demands[0] if divide else None
         # The other workloads may yet take other pools, so a pool's room is reckoned for the main one alone.
         alone = [replace(pick, pools={main.name: pool}) for pool in choices[main.name]] if main else []
-        bids = {each.pools[main.name]: found.bidder for each in alone if main and (found := offer(subject, each))}
+        bids = {each.pools[main.name]: bid.bidder for each in alone if main and (bid := offer(subject, each))}
         if main and not bids:
             return None
+        rewards: dict[NodePool, float] = {}
+        if self._worth and (lead := next(iter(choices), None)):
+            found = {
+                pool: self._worth(subject, replace(pick, pools={**pick.pools, lead: pool})) for pool in choices[lead]
+            }
+            if not (rewards := {pool: worth for pool, worth in found.items() if worth is not None}):
+                return None
+            choices = {**choices, lead: list(rewards)}
         nudge = 1 if pick.cluster in subject.running else 0.5 / (pick.level + 1)
         slot = _Slot(pick, program.variable(reward=(not subject.is_whole) + nudge * self._nudge))
         self._charge(slot.used, pick.daemons)
@@ -150,8 +182,11 @@ class Formulation:
             if len(pools) > 1:
                 program.equate([*((variable, 1) for variable in variables.values()), (slot.used, -1)])
             for pool, variable in variables.items():
+                program.reward(variable, rewards.pop(pool, 0))
+                is_new = pick.cluster not in subject.records
                 if demand is not main:
-                    self._charge(variable, pool.charge(demand, demand.pods))
+                    self._charge(variable, pool.charge(demand, demand.count()))
+                    self._pods[pool] += [(variable, demand, demand.count())] * is_new
                     continue
                 cap = min(bids[pool].cap, subject.total)
                 keeps = subject.total >= sum(subject.shares.values())
@@ -159,6 +194,7 @@ class Formulation:
                 program.require([(share, 1), (variable, -max(min(bids[pool].current, cap) * keeps, 1))], least=0)
                 program.require([(share, 1), (variable, -cap)], most=0)
                 self._charge(share, pool.charge(demand, 1))
+                self._pods[pool] += [(share, demand, 1)] * is_new
         return slot
 
     def _charge(self, variable: int, charge: Mapping[tuple[NodePool, str], int], times: int = 1) -> None:
@@ -195,6 +231,21 @@ class Formulation:
                 scale = max(max(abs(amount) for _, amount in terms) // unit / 10**6, 1)
                 self.program.require(((v, amount // unit / scale) for v, amount in terms), most=room / scale)
 
+    def _limit_large_pods(self) -> None:
+        """Totals overstate what nodes hold: two of 5 cores take two pods of 3. Packing still has the last word."""
+        for pool, terms in self._pods.items():
+            if not (packs(pool) and pool.spec and pool.spec.nodes > 1):
+                continue
+            there = [each for each in self._snapshot.nodes[pool.cluster.name].residents if each.pool is pool.spec]
+            new = [(variable, demand.requests, pods) for variable, demand, pods in terms if not demand.is_reserve]
+            for r, size in pool.node.items():
+                for unit in {
+                    amounts[r] for _, amounts, _ in new if amounts.get(r, 0) * _LARGE > size and size % amounts[r]
+                }:
+                    taken = sum(each.demand.requests.get(r, 0) // unit * each.count for each in there)
+                    row = ((variable, amounts.get(r, 0) // unit * pods) for variable, amounts, pods in new)
+                    self.program.require(row, most=max(size // unit * pool.spec.nodes - taken, 0))
+
     def _bind(self, group: Occupancy) -> None:
         program = self.program
         members: dict[str, dict[_Part, list[str]]] = defaultdict(lambda: defaultdict(list))
@@ -213,7 +264,8 @@ class Formulation:
         for domain in sorted({*members, *(group.members if group.rule == "affinity" else ())}):
             inside = members[domain]
             if group.limit is not None:
-                program.require(chain(*each(inside)), most=max(group.limit - group.load(domain), 0))
+                votes = (part.votes(names, group) for part, names in inside.items())
+                program.require(chain(*votes), most=max(group.limit - group.load(domain), 0))
                 continue
             taken = program.variable(lower=group.rule == "affinity" and domain in group.members)
             for terms in each(inside):

@@ -20,11 +20,25 @@ class Program:
         self._columns.append((reward, lower, upper))
         return len(self._columns) - 1
 
+    def reward(self, variable: int, more: float) -> None:
+        reward, lower, upper = self._columns[variable]
+        self._columns[variable] = reward + more, lower, upper
+
     def require(self, terms: Terms, *, least: float = -math.inf, most: float = math.inf) -> None:
         row: dict[int, float] = {}
         for variable, coefficient in terms:
             row[variable] = row.get(variable, 0) + coefficient
         self._rows.append((row, least, most))
+
+    def not_all(self, values: Mapping[int, int]) -> None:
+        """At least one of these variables is to be below its value."""
+        reached = {variable: self.variable() for variable in values}
+        for variable, value in values.items():
+            self.require([(variable, 1), (reached[variable], value - 1 - self._columns[variable][2])], most=value - 1)
+        self.require(((each, 1) for each in reached.values()), most=len(values) - 1)
+
+    def __len__(self) -> int:
+        return len(self._columns)
 
     def equate(self, terms: Terms) -> None:
         self.require(terms, least=0, most=0)

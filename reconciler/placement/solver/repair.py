@@ -5,22 +5,13 @@ start, so each round takes only some unplaced intents, their clusters, and the n
 """
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from reconciler.model.problems import Refusal
-from reconciler.placement.attempt import attempt, forbidden_move
-from reconciler.placement.snapshot import FleetSnapshot, Layout, Subject
-from reconciler.placement.solver.formulation import Formulation
+from reconciler.placement.snapshot import FleetSnapshot, Subject
+from reconciler.placement.solver.rounds import FRUITLESS, MAX_CANDIDATES, MAX_CLUSTERS, MAX_ROUNDS, placed, rearrange
 
-MAX_ROUNDS = 40
-MAX_CLUSTERS = 40
-MAX_CANDIDATES = 900
-"""Pairs of an intent and a cluster in one round."""
-WORK_A_ROUND = 30_000
-"""Search nodes times variables, so that a small problem is searched to its end."""
-
-_FRUITLESS = 5  # A round that gains nothing counts as this many.
 _PROVEN = 0.5  # Within this of the bound, no further intent can be placed.
 
 
@@ -31,16 +22,17 @@ def is_short(subject: Subject) -> bool:
 
 class Repairer:
     def __init__(self, snapshot: FleetSnapshot) -> None:
-        self._snapshot, self._rounds = snapshot, MAX_ROUNDS
+        self._snapshot, self.rounds = snapshot, MAX_ROUNDS
 
     def repair(self, tier: Sequence[Subject], seen: Sequence[Subject]) -> None:
         """`tier` has the intents of one priority. `seen` also has those before them, which keep a place."""
         pending, gained = deque(filter(is_short, tier)), False
-        while pending and self._rounds > 0:
+        while pending and self.rounds > 0:
             flexible, region = self._neighbourhood(pending, seen)
             if flexible:
-                is_better = self._solve(flexible, set(flexible) - set(tier), region)
-                self._rounds -= 1 if is_better else _FRUITLESS
+                sure = set(flexible) - set(tier)
+                is_better = rearrange(self._snapshot, flexible, sure, region, gap=_PROVEN, merit=placed)
+                self.rounds -= 1 if is_better else FRUITLESS
                 gained |= is_better and len(flexible) < len(seen)
             if gained and not pending:  # What one round has moved may have opened a way for an earlier one.
                 pending, gained = deque(filter(is_short, tier)), False
@@ -109,47 +101,3 @@ class Repairer:
         if not subject.is_whole:
             return [name for name in hopes if subject.layout is None or name in subject.layout.refused]
         return hopes if len(hopes) >= (subject.wanted if subject.rules.count or subject.is_everywhere else 1) else []
-
-    def _solve(self, flexible: Sequence[Subject], sure: Collection[Subject], region: Collection[str]) -> bool:
-        snapshot = self._snapshot
-        before = {subject: subject.layout for subject in flexible}
-        counted = {subject: subject.counted_on for subject in flexible}
-        for subject, layout in before.items():
-            snapshot.put(subject, None)
-            snapshot.count(subject, subject.stuck_in(layout))
-        base = snapshot.ledger.used.copy()
-        after: dict[Subject, Layout | None] = {}
-        with suppress(Refusal):  # An intent that does not render on a cluster that it had no need of until now.
-            formulation = Formulation(snapshot, before, sure, region)
-            if values := formulation.program.solve(work=WORK_A_ROUND, gap=_PROVEN):
-                after = dict(formulation.layouts(values))
-        for subject, layout in after.items():
-            snapshot.put(subject, layout)
-        # The solver works in floating point. Its result counts only if it holds in whole numbers.
-        is_exact = all(used <= max(key[0].limit(key[1]), base[key]) for key, used in snapshot.ledger.used.items())
-        is_allowed = not any(forbidden_move(subject, layout) for subject, layout in after.items() if layout)
-        if is_exact and is_allowed and _placed(after) > _placed(before):
-            for subject in flexible:
-                self._polish(subject)
-            return True
-        for subject, layout in before.items():
-            snapshot.put(subject, layout)
-            snapshot.count(subject, counted[subject])
-        return False
-
-    def _polish(self, subject: Subject) -> None:
-        """The solver finds room. Scores, flavors and proportions come from choosing again within what it left."""
-        layout = subject.layout
-        least = len(layout.picks) if layout and not subject.is_whole else 0
-        with self._snapshot.without(subject), suppress(Refusal):
-            for only in (None, layout.picks) if layout else (None,):
-                found = attempt(subject, only)
-                if isinstance(found, Layout) and len(found.picks) >= least:
-                    layout = found
-                    break
-        if layout:
-            self._snapshot.put(subject, layout)
-
-
-def _placed(layouts: Mapping[Subject, Layout | None]) -> int:
-    return sum(1 if subject.is_whole else len(layout.picks) for subject, layout in layouts.items() if layout)

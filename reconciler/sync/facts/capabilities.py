@@ -5,20 +5,20 @@ from contextlib import suppress
 
 from reconciler.kube.api import Api
 from reconciler.kube.errors import ApiError, Unreachable
-from reconciler.model.facts import Capabilities, ClusterFacts
+from reconciler.model.facts import Capabilities
 from reconciler.model.values import Json
 
 
-async def facts_of(
-    api: Api, cluster: str, known: ClusterFacts | None, crds: Iterable[Json] = (), *, is_needed: bool = True
-) -> ClusterFacts | None:
+async def capabilities_of(
+    api: Api, known: Capabilities | None, crds: Iterable[Json] = (), *, is_needed: bool = True
+) -> Capabilities | None:
     """Unless they are needed, only an upgrade renews them. `crds` may be too new for discovery to list."""
     with suppress(ApiError, Unreachable, LookupError):
-        version, earlier = await api.discovery.version(), known.capabilities.apis if known else {}
-        if known and known.capabilities.version == version and not is_needed:
+        version, earlier = await api.discovery.version(), known.apis if known else {}
+        if known and known.version == version and not is_needed:
             return None
         # A group whose own server is down for a while is still part of the cluster.
         found = (await api.discovery.everything()).items()
         apis = {name: earlier.get(name, "") if kinds is None else " ".join(sorted(kinds)) for name, kinds in found}
-        return ClusterFacts(cluster=cluster, capabilities=Capabilities(version=version, apis=apis).with_crds(crds))
+        return Capabilities(version=version, apis=apis).with_crds(crds)
     return None

@@ -1,30 +1,25 @@
-"""Warning where the inventory promises more than the nodes have. Decisions never read the nodes."""
+"""Warning where the inventory promises more than the nodes have."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
-from reconciler.kube.api import Api
-from reconciler.kube.errors import ApiError
 from reconciler.kube.nodes import Node, workers
 from reconciler.model.k8s.demand import readable, to_amounts
 from reconciler.model.problems import Problem, counted
 from reconciler.model.spec.cluster import Cluster
 
 
-async def overstatements(api: Api, cluster: Cluster) -> list[Problem]:
-    if cluster.spec.pools and not cluster.spec.namespaces:
-        with suppress(ApiError):  # The right to list nodes is optional.
-            found = _compare(cluster, await workers(api))
-            return [Problem("inventory-overstated", text, "warning", cluster=cluster.name) for text in found]
-    return []
+def overstatements(cluster: Cluster, nodes: Sequence[Node]) -> list[Problem]:
+    found = _compare(cluster, workers(nodes))
+    return [Problem("inventory-overstated", text, "warning", cluster=cluster.name) for text in found]
 
 
 def _compare(cluster: Cluster, nodes: Sequence[Node]) -> Iterator[str]:
-    for pool in cluster.spec.pools:
+    fixed = [pool for pool in cluster.spec.pools if not pool.autoscale]
+    for pool in fixed:
         own = [node for node in nodes if pool.node_selector.items() <= node.labels.items()]
         # Pools that no selector tells apart draw on the same nodes.
-        alike = [other for other in cluster.spec.pools if other.node_selector == pool.node_selector]
+        alike = [other for other in fixed if other.node_selector == pool.node_selector]
         promised = sum((Counter({r: n * p.nodes for r, n in to_amounts(p.node).items()}) for p in alike), Counter())
         gaps = []
         for resource, each in to_amounts(pool.node).items() if pool.nodes else ():

@@ -1,0 +1,112 @@
+"""What a pod asks of its node besides room. Selectors, taints and tolerations are text, as kubectl writes them."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from pydantic import Field
+
+from reconciler.model.k8s.selectors import Requirement, selects
+from reconciler.model.record import Record
+
+HOSTNAME = "kubernetes.io/hostname"
+NODE_NAME = "metadata.name"
+"""A field, which we select on as if it were a label."""
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
+DAEMON_LABEL = "pod-template-generation"
+"""The pods of DaemonSets have it, and no others."""
+CORDON = "node.kubernetes.io/unschedulable=:NoSchedule"
+CONDITION_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "ToBeDeletedByClusterAutoscaler")
+"""The prefixes of those that tell of a node's state, and do not set it aside for some pods."""
+MAX_NODES = 5000
+"""The most that Kubernetes supports in a cluster."""
+ANY_ADDRESS = "0.0.0.0"
+
+NamespaceLabels = Mapping[str, Mapping[str, str]]
+
+
+class PodTerm(Record):
+    """Some pods, and the node label whose values are the domains that a rule about them counts in."""
+
+    topology_key: str = Field(alias="topologyKey")
+    selector: str = Field(alias="selector")
+    namespaces: tuple[str, ...] = Field((), alias="namespaces")
+    namespace_selector: str | None = Field(None, alias="namespaceSelector")
+
+    @property
+    def pods(self) -> str:
+        """Names them."""
+        chosen = [] if self.namespace_selector is None else [f"[{self.namespace_selector}]"]
+        return f"{' '.join((*self.namespaces, *chosen))}: {self.selector}"
+
+    def matches(self, namespace: str, labels: Mapping[str, str], known: NamespaceLabels) -> bool:
+        is_there = namespace in self.namespaces or (
+            self.namespace_selector is not None
+            and selects(self.namespace_selector, {**known.get(namespace, {}), NAMESPACE_NAME: namespace})
+        )
+        return is_there and selects(self.selector, labels)
+
+
+class SpreadTerm(PodTerm):
+    max_skew: int = Field(1, alias="maxSkew")
+    min_domains: int = Field(1, alias="minDomains")
+    honors_affinity: bool = Field(True, alias="honorsAffinity")
+    honors_taints: bool = Field(False, alias="honorsTaints")
+
+
+class Scheduling(Record):
+    """Only what is required. A preference leaves no pod pending."""
+
+    node_selector: str = Field("", alias="nodeSelector")
+    node_affinity: tuple[str, ...] = Field((), alias="nodeAffinity")
+    """One of them must select the node."""
+    tolerations: tuple[str, ...] = Field((), alias="tolerations")
+    """KEY=VALUE:EFFECT, or KEY:EFFECT for any value. An empty key or effect is any."""
+    host_ports: tuple[str, ...] = Field((), alias="hostPorts")
+    """ADDRESS:PORT/PROTOCOL."""
+    affinity: tuple[PodTerm, ...] = Field((), alias="affinity")
+    anti_affinity: tuple[PodTerm, ...] = Field((), alias="antiAffinity")
+    spread: tuple[SpreadTerm, ...] = Field((), alias="spread")
+    priority_class: str = Field("", alias="priorityClass")
+    has_deadline: bool = Field(False, alias="hasDeadline")
+    """This and the priority class decide which quotas count it."""
+
+    @property
+    def terms(self) -> tuple[PodTerm, ...]:
+        return (*self.affinity, *self.anti_affinity, *self.spread)
+
+    @property
+    def counted(self) -> list[tuple[PodTerm, ...]]:
+        """Each set of terms whose matching pods matter. A pod counts for an affinity only if it matches all terms."""
+        return [*([self.affinity] if self.affinity else []), *((term,) for term in (*self.anti_affinity, *self.spread))]
+
+
+UNCONSTRAINED = Scheduling()
+
+
+def name_of(terms: Iterable[PodTerm]) -> str:
+    return " & ".join(term.pods for term in terms)
+
+
+def label_names(requirement: Requirement) -> list[str]:
+    """What must have been kept of nodes' labels to judge it. Of those that name one node, only some values are."""
+    key = requirement.key
+    return [f"{key}={value}" for value in requirement.values] if key in (HOSTNAME, NODE_NAME) else [key]
+
+
+def taint(key: object, value: object, effect: object) -> str:
+    return f"{key}={value or ''}:{effect}"
+
+
+def toleration(key: object, operator: object, value: object, effect: object) -> str:
+    return f"{key or ''}:{effect or ''}" if operator == "Exists" else taint(key or "", value, effect or "")
+
+
+@lru_cache(maxsize=4096)
+def is_tolerated(found: str, tolerations: tuple[str, ...]) -> bool:
+    pair, _, effect = found.rpartition(":")
+    return any(f"{what}:{how}" in tolerations for what in (pair, pair.partition("=")[0], "") for how in (effect, ""))
+
+
+def ports_clash(one: str, other: str) -> bool:
+    (address, _, port), (other_address, _, other_port) = one.rpartition(":"), other.rpartition(":")
+    return port == other_port and (address == other_address or ANY_ADDRESS in (address, other_address))

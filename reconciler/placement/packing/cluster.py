@@ -1,0 +1,78 @@
+"""One cluster's nodes, declared and observed. Neither is laid out, nor numpy imported, until a question needs it."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from reconciler.model.facts import ClusterFacts
+from reconciler.model.k8s.demand import Option
+from reconciler.model.k8s.scheduling import HOSTNAME, MAX_NODES
+from reconciler.model.problems import listing
+from reconciler.model.spec.cluster import Cluster
+from reconciler.placement.inventory import NodePool
+from reconciler.placement.packing.residents import Residents, Workload
+
+if TYPE_CHECKING:
+    from reconciler.placement.packing.declared import DeclaredNodes
+    from reconciler.placement.packing.observed import ObservedNodes
+
+
+class ClusterNodes:
+    def __init__(self, cluster: Cluster, facts: ClusterFacts | None, brought: Callable[[], Collection[str]]) -> None:
+        self._cluster, self._facts, self._brought = cluster, facts, brought
+        self.residents = Residents()
+        self._declared: dict[NodePool, DeclaredNodes] = {}
+        self.is_observed = bool(facts and facts.room and facts.room.nodes)
+        """One that shows no nodes is judged by the inventory alone."""
+
+    @cached_property
+    def observed(self) -> "ObservedNodes":
+        from reconciler.placement.packing.observed import ObservedNodes
+
+        assert self._facts is not None and self._facts.room is not None
+        return ObservedNodes(self._cluster, self._facts.room, self.residents, self._brought)
+
+    def declared(self, pool: NodePool) -> "DeclaredNodes":
+        from reconciler.placement.packing.declared import DeclaredNodes
+
+        if pool not in self._declared:
+            self._declared[pool] = DeclaredNodes(pool, self.residents)
+        return self._declared[pool]
+
+    def missing_kinds(self, option: Option) -> str | None:
+        known = self._facts and self._facts.capabilities
+        missing = option.needs - option.brings - known.served if known and option.needs else frozenset()
+        missing = missing and missing.difference(self._brought())
+        return f"it does not serve {listing(sorted(missing), 3)}" if missing else None
+
+    def surely_fit(self, pool: NodePool, workloads: Sequence[Workload], total: Callable[[str], int]) -> bool:
+        """Whether the pool has so much to spare that no way of filling it could leave one of these pods out.
+
+        `total` is a resource's use with them. A node turns a pod away only when more than the rest of it is taken.
+        """
+        if not packs(pool):
+            return True
+        assert pool.spec is not None
+        for demand, own, count in workloads:
+            rules = demand.scheduling
+            if not count or not (pool.is_selected_by(demand) if demand.on_every_node else own is pool.spec):
+                continue
+            is_apart = rules.host_ports or any(term.topology_key == HOSTNAME for term in rules.terms)
+            if is_apart or self._is_repelled(demand.namespace, demand.labels):
+                return False
+            sizes = ((r, pool.node[r], amount) for r, amount in demand.requests.items() if amount and r in pool.node)
+            full = sum((total(r) - amount) // max(size - amount + 1, 1) for r, size, amount in sizes)
+            if full >= pool.spec.nodes or (demand.on_every_node and full):
+                return False
+        return True
+
+    def _is_repelled(self, namespace: str, labels: Mapping[str, str]) -> bool:
+        workloads = (each for name in self.residents.repelling for each in self.residents.by_intent[name].workloads)
+        terms = (term for each in workloads for term in each.demand.scheduling.anti_affinity)
+        return any(term.matches(namespace, labels, {}) for term in terms)
+
+
+def packs(pool: NodePool) -> bool:
+    """Whether new pods must pack onto its declared nodes."""
+    spec = pool.spec
+    return bool(spec and 0 < spec.nodes <= MAX_NODES and all(factor <= 1 for factor in spec.overcommit.values()))

@@ -1,0 +1,134 @@
+"""Whether pods will run on a cluster as it was last seen."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from reconciler.model.k8s.demand import Demand, to_amounts
+from reconciler.model.k8s.selectors import equalities
+from reconciler.model.problems import counted
+from reconciler.model.room import LimitRange, Quota, RoomFacts
+from reconciler.model.spec.cluster import Cluster
+from reconciler.placement.packing import admission
+from reconciler.placement.packing.autoscale import future_nodes
+from reconciler.placement.packing.bindings import Bindings, Pods
+from reconciler.placement.packing.nodes import Nodes
+from reconciler.placement.packing.occupied import Occupied, hardest_first
+from reconciler.placement.packing.residents import Residents, Workload
+from reconciler.placement.packing.scheduler import Outcome, as_seen, schedule, schedule_all, unbound, why_pending
+from reconciler.placement.packing.updates import roll, unavailable
+from reconciler.placement.request import Pending
+
+_DAEMON_TOLERATIONS = (
+    *(f"node.kubernetes.io/{name}:NoExecute" for name in ("not-ready", "unreachable")),
+    *(f"node.kubernetes.io/{name}:NoSchedule" for name in ("disk-pressure", "memory-pressure", "pid-pressure")),
+    "node.kubernetes.io/unschedulable:NoSchedule",
+)
+"""The DaemonSet controller adds these."""
+
+
+class ObservedNodes:
+    """`brought` gives what the fleet's intents add to the cluster, which it may not have had when it was seen."""
+
+    def __init__(
+        self, cluster: Cluster, room: RoomFacts, residents: Residents, brought: Callable[[], Collection[str]]
+    ) -> None:
+        self._room, self._brought = room, brought
+        nodes = Nodes(room.nodes, list(future_nodes(cluster.spec.pools, room.nodes)), room.kept, room.namespaces)
+        self._occupied = Occupied(nodes, residents, self._pods, "LeastAllocated")
+
+    def pending(
+        self, workloads: Sequence[Workload], before: Sequence[Workload], own: Collection[str]
+    ) -> Pending | None:
+        """`before` is what the target runs now, and `own` what its intent brings."""
+        bound, outcomes, rolling = self._begin(workloads, before)
+        if refused := next(self._refusals(outcomes, [new for _, new in rolling], before, own), None):
+            return refused
+        schedule_all(bound, [each for each in outcomes if all(each is not new for _, new in rolling)], "LeastAllocated")
+        for old, new in rolling:
+            roll(bound, old, new)
+        if (short := next((each for each in outcomes if each.pending), None)) is None:
+            return None
+        found = Pending.of(short.pods.demand.name, short.bound, short.wanted, why_pending(bound, short))
+        if staying := next((old.bound for old, new in rolling if new is short), 0):
+            return replace(found, reason=f"while {counted(staying, 'old pod')} must stay up, {found.reason}")
+        return found
+
+    def most(
+        self, workloads: Sequence[Workload], before: Sequence[Workload], own: Collection[str], limit: int, wanted: int
+    ) -> int:
+        """How many pods of the first fit beside the others. Past `wanted`, that is an estimate."""
+        main, *others = self._pods([workloads[0]._replace(count=limit), *workloads[1:]], keeps_empty=True)
+        bound = self._occupied.trial()
+        outcome, rest = as_seen(bound, main), [as_seen(bound, pods) for pods in others]
+        one = Outcome(main, [], 1)
+        schedule_all(bound, hardest_first(rest), "LeastAllocated")
+        if any(each.pending for each in rest) or any(self._refusals([one, *rest], (), before, own)):
+            return 0
+        for quota in (quota for quota in self._quotas(own) if admission.counts_for(quota, main)):
+            free, use = self._left(quota, rest), admission.quota_use(main, 1)
+            limit = min([limit, *(amount // use[name] for name, amount in free.items() if use[name])])
+        schedule(bound, outcome, outcome.pending, "LeastAllocated", one_by_one=wanted)
+        return min(outcome.bound, limit)
+
+    def _begin(
+        self, workloads: Sequence[Workload], before: Sequence[Workload]
+    ) -> tuple[Bindings, list[Outcome], list[tuple[Outcome, Outcome]]]:
+        """With the pods that run where they are. Gives each workload's outcome so far, and the updates to roll."""
+        bound, outcomes, rolling = self._occupied.trial(), [], []
+        running = {pods.demand.workload: pods for pods in self._pods(before)}
+        for pods in self._pods(workloads):
+            old = running.get(pods.demand.workload)
+            is_replaced = old and (old.demand.template, old.scheduling) != (pods.demand.template, pods.scheduling)
+            outcomes.append(unbound(bound, pods) if is_replaced else as_seen(bound, pods))
+            if old and is_replaced and pods.demand.rolling:
+                rolling.append((as_seen(bound, old), outcomes[-1]))
+        schedule_all(bound, [old for old, _ in rolling], "LeastAllocated")
+        return bound, hardest_first(outcomes), rolling
+
+    def _refusals(
+        self, outcomes: Sequence[Outcome], rolling: Sequence[Outcome], before: Sequence[Workload], own: Collection[str]
+    ) -> Iterator[Pending]:
+        running, uses = {each.demand.workload for each in before}, dict[str, Counter[str]]()
+        for outcome in outcomes:
+            pods, demand = outcome.pods, outcome.pods.demand
+            is_new, ranges = demand.workload not in running, self._ranges(demand, own)
+            reasons = [admission.out_of_range(pods, ranges)]
+            if is_new and any(admission.missing_storage(demand, self._room.storage, own)):
+                reasons.append(admission.missing_storage(demand, self._room.storage, self._brought()))
+            surge = any(outcome is each for each in rolling) and not unavailable(pods)
+            for quota in (quota for quota in self._quotas(own) if admission.counts_for(quota, pods)):
+                use = uses.setdefault(f"{quota.namespace}/{quota.name}", Counter())
+                use.update(admission.quota_use(pods, outcome.wanted + surge, with_claims=is_new))
+                reasons.append(admission.unspecified(quota, admission.defaulted(demand, ranges)))
+                reasons.append(admission.over_quota(quota, self._left(quota), use))
+            yield from (Pending(demand.name, reason) for reason in chain(*reasons))
+
+    def _left(self, quota: Quota, more: Sequence[Outcome] = ()) -> Mapping[str, int]:
+        counted = (each for each in (*self._occupied, *more) if admission.counts_for(quota, each.pods))
+        return admission.quota_room(quota, (admission.quota_use(each.pods, each.wanted) for each in counted))
+
+    def _quotas(self, own: Collection[str]) -> list[Quota]:
+        return [each for each in self._room.quotas if f"ResourceQuota/{each.namespace}/{each.name}" not in own]
+
+    def _ranges(self, demand: Demand, own: Collection[str] = ()) -> list[LimitRange]:
+        there = (each for each in self._room.limit_ranges if each.namespace == demand.namespace)
+        return [each for each in there if f"LimitRange/{each.namespace}/{each.name}" not in own]
+
+    def _pods(self, workloads: Iterable[Workload], *, keeps_empty: bool = False) -> list[Pods]:
+        return [self._as_admitted(each) for each in workloads if each.count or keeps_empty]
+
+    def _as_admitted(self, workload: Workload) -> Pods:
+        demand, pool, count = workload
+        requests, limits = admission.with_defaults(demand, self._ranges(demand))
+        if added := self._room.added.get(demand.workload):
+            requests = Counter(requests) | (Counter(demand.requests) + Counter(to_amounts(added)))
+        rules, storage = demand.scheduling, self._room.storage
+        if demand.on_every_node:
+            rules = rules.replace(tolerations=(*rules.tolerations, *_DAEMON_TOLERATIONS))
+        elif pool:
+            selector = ",".join(filter(None, (rules.node_selector, *equalities(pool.node_selector))))
+            rules = rules.replace(node_selector=selector, tolerations=(*rules.tolerations, *pool.pod_tolerations))
+        classes = (storage.classes.get(c.storage_class or storage.default or "") for c in demand.claims if storage)
+        return Pods(demand, count, requests, limits, rules, tuple(filter(None, classes)))

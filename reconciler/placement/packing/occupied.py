@@ -1,0 +1,67 @@
+"""Nodes with the pods of a cluster's residents on them."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from reconciler.placement.packing.bindings import Bindings, Pods
+from reconciler.placement.packing.nodes import Nodes
+from reconciler.placement.packing.residents import Resident, Residents, Workload
+from reconciler.placement.packing.scheduler import Outcome, Strategy, as_seen, schedule_all
+
+
+def hardest_first(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    def difficulty(pods: Pods) -> tuple[object, ...]:
+        rules, size = pods.scheduling, pods.requests
+        is_apart = bool(rules.anti_affinity or rules.host_ports)
+        extended = any("/" in resource for resource in size)
+        return pods.demand.on_every_node, extended, is_apart, size.get("cpu", 0) / 1000 + size.get("memory", 0) / 2**32
+
+    return sorted(outcomes, key=lambda outcome: difficulty(outcome.pods), reverse=True)
+
+
+class Occupied:
+    """Only the residents that have changed since it was last asked are scheduled again."""
+
+    def __init__(
+        self,
+        nodes: Nodes,
+        residents: Residents,
+        pods_of: Callable[[Iterable[Workload]], list[Pods]],
+        strategy: Strategy,
+    ) -> None:
+        self._bound, self._residents, self._changed = Bindings(nodes), residents, residents.follow()
+        self._pods_of, self._strategy = pods_of, strategy
+        self._seated: dict[str, tuple[Resident, list[Outcome]]] = {}
+        self._short: set[str] = set()
+
+    def trial(self) -> Bindings:
+        """A copy to try more pods on."""
+        self._catch_up()
+        return self._bound.copy()
+
+    @property
+    def is_complete(self) -> bool:
+        """Every resident pod has a node."""
+        self._catch_up()
+        return not self._short
+
+    def __iter__(self) -> Iterator[Outcome]:
+        self._catch_up()
+        return (outcome for _, outcomes in self._seated.values() for outcome in outcomes)
+
+    def _catch_up(self) -> None:
+        present = self._residents.by_intent
+        names = [n for n in sorted(self._changed) if present.get(n) is not self._seated.get(n, (None,))[0]]
+        self._changed.clear()
+        for name in names:
+            self._short.discard(name)
+            for outcome in self._seated.pop(name, (None, []))[1]:
+                for binding in outcome.bindings:
+                    self._bound.unbind(binding)
+        arriving = {
+            name: (present[name], [as_seen(self._bound, pods) for pods in self._pods_of(present[name].workloads)])
+            for name in names
+            if name in present
+        }
+        self._seated |= arriving
+        schedule_all(self._bound, hardest_first(o for _, each in arriving.values() for o in each), self._strategy)
+        self._short |= {name for name, (_, outcomes) in arriving.items() if any(each.pending for each in outcomes)}

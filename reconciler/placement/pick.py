@@ -1,0 +1,104 @@
+"""A target as placement sees it: as it would be, and as it is recorded."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from reconciler.model.k8s.demand import Demand, Option, PodSet, units_a_price
+from reconciler.model.state import Size, Target
+from reconciler.placement.inventory import Charge, Inventory, NodePool
+from reconciler.placement.packing.residents import Workload
+
+
+@dataclass(frozen=True)
+class Pick:
+    cluster: str
+    option: Option
+    level: int
+    """Which of its flavors: 0 is the preferred."""
+    pools: Mapping[str, NodePool]
+    """By workload. A DaemonSet has none."""
+    daemons: Charge
+    share: int | None = None
+    """The main workload's replicas, where they are divided."""
+    reason: str = ""
+
+    @property
+    def lead(self) -> NodePool | None:
+        return next(iter(self.pools.values()), None)
+
+    @cached_property
+    def charge(self) -> Charge:
+        """For what it runs."""
+        return self._charge(as_scaled=True)
+
+    @property
+    def decided(self) -> Charge:
+        """Without what autoscalers add."""
+        return self._charge(as_scaled=False) if any(d.scaled_to for d in self.option.demands) else self.charge
+
+    @property
+    def size(self) -> Size:
+        lead = self.lead
+        return Size(
+            pool=lead.name if lead and lead.spec else None,
+            flavor=self.option.flavor,
+            replicas=self.option.replicas if self.share is None else self.share,
+            pools={name: pool.name for name, pool in self.pools.items() if pool is not lead},
+        )
+
+    @cached_property
+    def workloads(self) -> list[Workload]:
+        pools = {name: pool.spec for name, pool in self.pools.items()}
+        found = (demand for demand in self.option.demands if not demand.is_reserve)
+        return [Workload(demand, pools.get(demand.name), demand.count(self.replicas(demand))) for demand in found]
+
+    @cached_property
+    def pods(self) -> tuple[PodSet, ...]:
+        return tuple(d.recorded(pool.name if pool else None, self.replicas(d)) for d, pool, _ in self.workloads)
+
+    @cached_property
+    def repels(self) -> bool:
+        return any(demand.scheduling.anti_affinity for demand in self.option.demands)
+
+    def cost_at(self, pool: NodePool) -> float:
+        """For an hour, at that pool's prices. A pool with none counts as the dearest."""
+        if not (prices := pool.spec.price if pool.spec else {}):
+            return math.inf
+        return sum(amount / units_a_price(r) * prices.get(r, 0) for (_, r), amount in self.charge.items())
+
+    def replicas(self, demand: Demand) -> int:
+        return self.share if self.share is not None and demand is self.option.demands[0] else demand.pods
+
+    def _charge(self, *, as_scaled: bool) -> Charge:
+        charge = Counter(self.daemons)
+        for demand in self.option.demands:
+            if pool := self.pools.get(demand.name):
+                replicas = self.replicas(demand)
+                charge.update(pool.charge(demand, demand.count(replicas) if as_scaled else replicas))
+        return charge
+
+
+@dataclass(frozen=True)
+class Recorded:
+    target: Target
+    scaled: Mapping[str, int]
+    inventory: Inventory
+
+    @property
+    def charge(self) -> Charge:
+        return self.inventory.recorded(self.target, self.scaled)
+
+    @cached_property
+    def workloads(self) -> list[Workload]:
+        def workload(pods: PodSet) -> Workload:
+            pool = self.inventory.pool(self.target.cluster, pods.pool).spec if pods.pool else None
+            return Workload(pods.demand, pool, self.scaled.get(pods.workload, pods.count))
+
+        return list(map(workload, self.target.pods))
+
+    @cached_property
+    def repels(self) -> bool:
+        return any(pods.scheduling.anti_affinity for pods in self.target.pods)

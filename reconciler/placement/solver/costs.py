@@ -1,0 +1,99 @@
+"""Where new intents that want the lowest cost have crowded each other out of cheap clusters, the least in all.
+
+Taking the cheapest cluster in turn gives its room to whoever comes first, and not to whoever saves most by it.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from contextlib import suppress
+
+from reconciler.model.problems import Refusal
+from reconciler.placement.pick import Pick
+from reconciler.placement.snapshot import FleetSnapshot, Subject
+from reconciler.placement.solver.rounds import FRUITLESS, MAX_CANDIDATES, MAX_CLUSTERS, doubts, rearrange
+
+_SCALE = 10_000
+"""What the intents of a round cost before it, in the program. Its other rewards add up to less than one."""
+_GAP = 0.002
+"""A share of the cost. The search ends this near to its bound, and a round that saves less is fruitless."""
+
+
+def lower_costs(snapshot: FleetSnapshot, tier: Sequence[Subject], rounds: int) -> int:
+    """`tier` has the intents of one priority. Returns how many rounds are left."""
+    thrifty = [subject for subject in tier if _wants_only_cheap(subject)]
+    seeds = deque(subject for subject in thrifty if subject.layout and subject.layout.is_crowded)
+    while seeds and rounds > 0:
+        flexible, region = _neighbourhood(seeds.popleft(), thrifty)
+        seeds = deque(subject for subject in seeds if subject not in flexible)
+        before = _cost(flexible)
+        if len(flexible) > 1:
+            _solve(snapshot, flexible, region)
+        rounds -= 1 if _cost(flexible) < before * (1 - _GAP) else FRUITLESS
+    return rounds
+
+
+def _wants_only_cheap(subject: Subject) -> bool:
+    rules, layout = subject.rules, subject.layout
+    if not (layout and rules.count and rules.prefer) or subject.intent.targets or rules.divide:
+        return False
+    is_priced = all(pick.lead and pick.lead.spec and pick.lead.spec.price for pick in layout.picks.values())
+    is_alike = len({pick.level for pick in layout.picks.values()}) == 1
+    return is_priced and is_alike and all(rule.value.minimize == "cost" and rule.value.weight for rule in rules.prefer)
+
+
+def _neighbourhood(seed: Subject, thrifty: Sequence[Subject]) -> tuple[list[Subject], set[str]]:
+    """Outwards from one intent: the cheapest clusters that it may use, the intents on those, and theirs."""
+    on: dict[str, list[Subject]] = defaultdict(list)
+    for subject in thrifty:
+        for name in subject.layout.picks if subject.layout else ():
+            on[name].append(subject)
+    flexible, region, reach, size = {seed: None}, set[str](), deque([seed]), 0
+    while reach:
+        subject = reach.popleft()
+        for name in _cheapest_first(subject) if len(region) < MAX_CLUSTERS else ():
+            if name not in region and len(region) < MAX_CLUSTERS:
+                region.add(name)
+                for other in (other for other in on[name] if other not in flexible and size < MAX_CANDIDATES):
+                    flexible[other], size = None, size + min(len(other.allowed), MAX_CLUSTERS)
+                    reach.append(other)
+    return list(flexible), region | {n for each in flexible if len(each.allowed) <= MAX_CLUSTERS for n in each.allowed}
+
+
+def _cheapest_first(subject: Subject) -> list[str]:
+    assert subject.layout is not None
+    pick = next(iter(subject.layout.picks.values()))
+    return sorted(subject.allowed, key=lambda name: min(map(pick.cost_at, subject.eligible.pools[name])))
+
+
+def _solve(snapshot: FleetSnapshot, flexible: Sequence[Subject], region: set[str]) -> None:
+    total = _cost(flexible)
+    levels = {s: next(iter(s.layout.picks.values())).level for s in flexible if s.layout}
+    unsure = sum(doubts(snapshot, subject) for subject in flexible)
+
+    def worth(subject: Subject, pick: Pick) -> float | None:
+        is_priced = pick.lead and pick.lead.spec and pick.lead.spec.price
+        if (
+            pick.lead is None
+            or not is_priced
+            or pick.level != levels[subject]
+            or subject.room(pick.cluster).doubt(pick)
+        ):
+            return None
+        return -pick.cost_at(pick.lead) / total * _SCALE
+
+    def merit(subjects: Sequence[Subject]) -> float:
+        """No saving is worth a later flavor, or a pod that stays pending."""
+        picks = ((s, pick) for s in subjects if s.layout for pick in s.layout.picks.values())
+        is_worse = (
+            any(pick.level > levels[s] for s, pick in picks) or sum(doubts(snapshot, s) for s in subjects) > unsure
+        )
+        return -total if is_worse else -_cost(subjects)
+
+    if total:
+        with suppress(Refusal):
+            rearrange(snapshot, flexible, flexible, region, gap=_GAP * _SCALE, merit=merit, worth=worth)
+
+
+def _cost(subjects: Sequence[Subject]) -> float:
+    picks = (pick for subject in subjects if subject.layout for pick in subject.layout.picks.values())
+    return sum(pick.cost_at(pick.lead) for pick in picks if pick.lead)

@@ -1,0 +1,87 @@
+"""Which facts a plan rests on, and so should be fresh. One that decides nothing new rests on none."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from reconciler.model.facts import FactsRequest
+from reconciler.model.fleet import Fleet
+from reconciler.model.k8s.demand import Demand
+from reconciler.model.problems import Problem, listing
+from reconciler.model.spec.requires import Test
+from reconciler.model.state import State
+from reconciler.placement.request import PodChange, staying
+from reconciler.plan.planner import Plan
+
+
+def facts_requests(plan: Plan, fleet: Fleet, *, is_preview: bool, is_wide: bool) -> dict[str, FactsRequest]:
+    """By cluster. `is_wide` adds all that an intent may use, for when fresh facts have sent it somewhere else.
+
+    Pods that are only replaced stay where they are whatever the facts say. So a pass reads nothing for them, unless
+    it is about to warn.
+    """
+    placement, measured, left = plan.placement, set[str](), set[str]()
+    asked: dict[str, list[Demand]] = defaultdict(list)
+    has_figures = {name for name, cluster in fleet.clusters.items() if cluster.spec.measured}
+    unread = {name for name in has_figures if name not in plan.facts or plan.facts[name].measured is None}
+    for intent in placement.request.intents:
+        result, running = placement.results[intent.name], staying(intent.targets)
+        choices = result.choices or {}
+        growing = {name for name, choice in choices.items() if choice.change is PodChange.GROWN}
+        rolling = (name for name, c in choices.items() if c.change and (is_preview or c.may_not_run))
+        leaving = running.keys() - choices.keys() - result.stuck if result.choices else set()
+        if has_figures:
+            is_open = growing or leaving or (is_preview and (result.problems or not choices))
+            measured |= (has_figures if is_open else unread).intersection(placement.candidates(intent.name))
+        others = (placement.candidates(intent.name) if is_wide else result.doubted) if growing else ()
+        for name in {*growing, *rolling, *others}:
+            asked[name] += placement.demands(intent.name, name)
+        left |= {name for name in leaving if name in fleet.clusters}
+    running_pods = _running(plan, {*asked, *left})
+    return {
+        name: FactsRequest(
+            capabilities=name in plan.consulted,
+            replicas=any(demand.is_autoscaled for demand in running_pods.get(name, ())),
+            measured=name in measured,
+            room=name in asked,
+            pods=(*running_pods.get(name, ()), *asked[name]) if name in asked else (),
+        )
+        for name in sorted({*plan.consulted, *measured, *asked, *left})
+    }
+
+
+def _running(plan: Plan, clusters: set[str]) -> dict[str, list[Demand]]:
+    request, found = plan.placement.request, defaultdict[str, list[Demand]](list)
+    for each in (*(intent.as_occupant for intent in request.intents), *request.occupants) if clusters else ():
+        for target in (target for target in each.targets if target.cluster in clusters):
+            is_unrecorded = not target.pods and each.name in plan.placement.results
+            pods = (
+                plan.placement.demands(each.name, target.cluster) if is_unrecorded else [p.demand for p in target.pods]
+            )
+            found[target.cluster] += pods
+    return found
+
+
+def tests_of_measured(fleet: Fleet) -> dict[str, list[Test]]:
+    names = {name for cluster in fleet.clusters.values() for name in cluster.spec.measured}
+    found: dict[str, list[Test]] = defaultdict(list)
+    for tests in _all_tests(fleet) if names else ():
+        for name in names & tests.keys():
+            found[name] += [tests[name]] * (tests[name] not in found[name])
+    return dict(found)
+
+
+def _all_tests(fleet: Fleet) -> Iterator[Mapping[str, Test]]:
+    for fields in (*(i.spec.placement for i in fleet.intents.values()), *(p.spec for p in fleet.policies.values())):
+        yield fields.requires
+        yield from (each.match for each in fields.prefer if each.match)
+    yield from (flavor.spec.requires for flavor in fleet.flavors.values())
+
+
+def newly_denied(before: State, after: State) -> Iterator[Problem]:
+    """Said once, when it is first found."""
+    for name, facts in after.facts.items():
+        earlier = before.facts[name].room if name in before.facts else None
+        if facts.room and (new := set(facts.room.denied).difference(earlier.denied if earlier else ())):
+            basis = "the inventory alone" if "nodes" in new else "what else is known"
+            message = f"we may not list its {listing(sorted(new))}, so intents are placed there by {basis}"
+            yield Problem("facts-denied", message, "warning", cluster=name)

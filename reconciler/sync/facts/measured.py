@@ -1,0 +1,82 @@
+"""A Cluster's measured properties. Prometheus has their history, so we keep no clock of our own for them."""
+
+import asyncio
+import math
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
+
+from reconciler.kube.prometheus import Credentials, Prometheus, Unanswered
+from reconciler.model.facts import Measurement
+from reconciler.model.problems import Problem, Refusal
+from reconciler.model.spec.cluster import Cluster, Measured
+from reconciler.model.spec.requires import Test, comparable
+
+SAMPLES = 20
+"""Over the time of `for`, or one a second if that is fewer."""
+MATERIAL_CHANGE = 0.2
+TIMEOUT_SECONDS = 5
+
+
+async def measure(
+    cluster: Cluster, credentials: Callable[[], Credentials], now: datetime, timeout: float
+) -> tuple[dict[str, Measurement], list[Problem]]:
+    """What has no figure is left out."""
+    found, problems = dict[str, Measurement](), list[Problem]()
+
+    async def one(name: str, asked: Measured) -> None:
+        try:
+            if cluster.spec.prometheus is None:
+                raise Unanswered("the base names no Prometheus for it.")
+            prometheus = Prometheus(cluster.spec.prometheus.url, credentials(), min(timeout, TIMEOUT_SECONDS))
+            found[name] = await _measurement(prometheus, asked, int(now.timestamp()))
+        except (Unanswered, Refusal, OSError) as error:
+            message = f"{name} is not measured, so it moves nothing and what is declared stands: {error}"
+            problems.append(Problem("not-measured", message, "warning", cluster=cluster.name))
+
+    await asyncio.gather(*(one(name, asked) for name, asked in cluster.spec.measured.items()))
+    return dict(sorted(found.items())), sorted(problems, key=str)
+
+
+async def _measurement(prometheus: Prometheus, asked: Measured, end: int) -> Measurement:
+    length = math.ceil(asked.for_.total_seconds())
+    step = max(math.ceil(length / SAMPLES), 1)
+    times = range(end - math.ceil(length / step) * step, end + 1, step)
+    points = await prometheus.points("query_range", query=asked.query, start=times[0], end=end, step=step)
+    points = [(time, value) for time, value in points if math.isfinite(value)]
+    if sum(time == end for time, _ in points) > 1:
+        raise Unanswered("its query gives several series. Aggregate them, as with max().")
+    figures = {time: _written(value, asked.unit) for time, value in points}
+    if end not in figures:
+        raise Unanswered("its query gives no data.")
+    window = {_written(value, asked.unit): value for _, value in points} if len(figures) == len(times) else {}
+    return Measurement(query=asked.digest, latest=figures[end], window=tuple(sorted(window, key=window.__getitem__)))
+
+
+def _written(value: float, unit: str) -> str:
+    """To six digits, with no exponent, and in milliseconds if it is under a second."""
+    value, unit = (value * 1000, "ms") if unit == "s" and 0 < value < 1 else (value, unit)
+    return f"{Decimal(f'{round(value, 12):.6g}'):f}{unit}"
+
+
+def is_news(
+    found: Mapping[str, Measurement], known: Mapping[str, Measurement] | None, tests: Mapping[str, Sequence[Test]]
+) -> bool:
+    """Whether to record them. A figure that hovers is not news: only one that has kept to another side, or far off."""
+    if known is None or found.keys() != known.keys():
+        return True
+
+    def sides(values: Sequence[str], test: Test) -> set[bool]:
+        return set(map(test.passes, values))
+
+    def differs(name: str, new: Measurement, old: Measurement) -> bool:
+        for test in tests.get(name, ()):
+            now, then = sides(new.window, test), sides(old.window, test)
+            # That a breach has lasted must not stay on record once it is untrue, as it is what moves a target.
+            if now != then and (len(now) == 1 or then == {False}):
+                return True
+        pairs = [pair for value in new.window if (pair := comparable(value, old.latest))]
+        gaps = [float(one - other) / (float(max(abs(one), abs(other))) or 1) for one, other in pairs]
+        return new.query != old.query or bool(gaps and (min(gaps) > MATERIAL_CHANGE or max(gaps) < -MATERIAL_CHANGE))
+
+    return any(differs(name, found[name], known[name]) for name in found)

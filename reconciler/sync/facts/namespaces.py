@@ -1,0 +1,44 @@
+"""What limits our namespaces: their ResourceQuotas and LimitRanges."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from reconciler.model.k8s.quota import full_name, read_amounts, write_amounts
+from reconciler.model.k8s.selectors import expressions, selects
+from reconciler.model.room import LimitRange, Quota
+from reconciler.model.values import Json, dig, maps_in
+from reconciler.sync.facts.pods import PodUse
+
+
+def quota_of(live: Json, pods: PodUse) -> Quota:
+    """Its own count of what is used also has our pods, and may be behind."""
+    namespace, spec = live["metadata"]["namespace"], live["spec"]
+    asked = [each | {"key": each["scopeName"]} for each in maps_in(dig(spec, "scopeSelector", "matchExpressions"))]
+    scopes = ",".join((*(spec.get("scopes") or ()), *expressions(asked)))
+
+    def use(*, ours: bool) -> Counter[str]:
+        found = pods.namespaces[namespace, ours].items()
+        return sum((amounts for labels, amounts in found if selects(scopes, dict(labels))), Counter())
+
+    hard, used = _amounts(spec.get("hard") or {}), Counter(_amounts(dig(live, "status", "used") or {}))
+    others = (used - use(ours=True)) | use(ours=False)
+    free = {name: max(amount - others[name], 0) for name, amount in hard.items()}
+    return Quota(namespace=namespace, name=live["metadata"]["name"], scopes=scopes, free=write_amounts(free))
+
+
+def _amounts(quantities: Mapping[str, str]) -> dict[str, int]:
+    """`cpu` and `requests.cpu` are one thing, and the lower counts."""
+    found: dict[str, int] = {}
+    for written, text in quantities.items():
+        if name := full_name(written):
+            amount = read_amounts({name: text})[name]
+            found[name] = min(amount, found.get(name, amount))
+    return found
+
+
+def limit_ranges_of(live: Json) -> Iterator[LimitRange]:
+    names = {key: live["metadata"][key] for key in ("namespace", "name")}
+    known = {field.alias for field in LimitRange.model_fields.values()}
+    for entry in maps_in(dig(live, "spec", "limits")):
+        if entry["type"] in ("Container", "Pod"):
+            yield LimitRange.model_validate({key: value for key, value in (entry | names).items() if key in known})

@@ -1,0 +1,33 @@
+"""What autoscalers have made of our workloads."""
+
+from collections.abc import Iterable, Mapping
+
+from reconciler.kube.api import Api
+from reconciler.model.k8s.objects import REPLICAS, ObjectId
+from reconciler.model.state import Target
+from reconciler.model.values import Json, dig
+
+RISE, FALL = 1.1, 0.75
+"""A count that stays between these multiples of the recorded one is not worth a commit."""
+
+
+def replicas_of(targets: Iterable[Target], live: Mapping[ObjectId, Json], known: Mapping[str, int]) -> dict[str, int]:
+    """Those above what was decided. One that a target was to start with is listed at any size, to replace that."""
+    found = {}
+    for target in targets:
+        for pods in (pods for pods in target.pods if pods.is_autoscaled):
+            count, before = dig(live.get(ObjectId.parse(pods.workload)), *REPLICAS), known.get(pods.workload)
+            if count is None or (before and count > pods.count and before * FALL < count < before * RISE):
+                count = before
+            if count is not None and (count > pods.count or pods.workload in target.size.initial):
+                found[pods.workload] = count
+    return dict(sorted(found.items()))
+
+
+async def read_autoscaled(api: Api, targets: Iterable[Target]) -> dict[ObjectId, Json]:
+    live = {}
+    for identity in (ObjectId.parse(pods.workload) for t in targets for pods in t.pods if pods.is_autoscaled):
+        resource = await api.discovery.find_any(identity.type)
+        if resource and (found := await api.get(resource, identity.namespace, identity.name)):
+            live[identity] = found
+    return live

@@ -1,0 +1,85 @@
+"""Reading the room that a cluster has."""
+
+import asyncio
+from collections.abc import Awaitable, Collection, Sequence
+from datetime import datetime
+from typing import TypeVar
+
+from reconciler.kube.api import Api
+from reconciler.kube.discovery import LIMIT_RANGES, NAMESPACES, QUOTAS, Resource
+from reconciler.kube.errors import ApiError
+from reconciler.kube.nodes import Node
+from reconciler.model.k8s.demand import to_amounts, to_quantities
+from reconciler.model.k8s.scheduling import CORDON, HOSTNAME, NAMESPACE_NAME
+from reconciler.model.room import RoomFacts
+from reconciler.model.values import Json, dig
+from reconciler.sync.facts.grouping import classes_of
+from reconciler.sync.facts.interest import Interest
+from reconciler.sync.facts.namespaces import limit_ranges_of, quota_of
+from reconciler.sync.facts.pods import PodUse
+from reconciler.sync.facts.storage import read_storage
+
+T = TypeVar("T")
+
+MATERIAL_CHANGE = 0.2
+"""Of the cores of the nodes that are not cordoned."""
+
+
+async def if_allowed(reading: Awaitable[T], name: str, denied: list[str]) -> T | None:
+    """None where we may not, and then `denied` gains the name."""
+    try:
+        return await reading
+    except ApiError as error:
+        if error.status != 403:
+            raise
+    denied.append(name)
+    return None
+
+
+async def read_room(
+    api: Api, nodes: Sequence[Node] | None, interest: Interest, namespaces: Collection[str], now: datetime
+) -> RoomFacts:
+    """`nodes` is None where they may not be listed, and `namespaces` are those that the fleet uses."""
+    if not nodes:
+        return RoomFacts(seen=now, denied=("nodes",) if nodes is None else ())
+    denied: list[str] = []
+    namespaces = {*namespaces, *(demand.namespace for demand in interest.workloads.values())}
+
+    async def ours(resource: Resource) -> list[Json]:
+        async def read() -> list[Json]:
+            return [each async for each in api.each(resource) if each["metadata"]["namespace"] in namespaces]
+
+        return await if_allowed(read(), resource.plural, denied) or []
+
+    quotas, ranges, storage = await asyncio.gather(
+        ours(QUOTAS), ours(LIMIT_RANGES), if_allowed(read_storage(api, interest.classes), "storageclasses", denied)
+    )
+    if keys := interest.namespace_labels - {NAMESPACE_NAME}:
+        listed = await if_allowed(api.list(NAMESPACES), "namespaces", denied) or []
+        labels = ((each["metadata"]["name"], dig(each, "metadata", "labels") or {}) for each in listed)
+        interest.namespaces = {name: {key: found[key] for key in sorted(keys & found.keys())} for name, found in labels}
+    pods = PodUse(interest, {each["metadata"]["namespace"] for each in quotas})
+    await if_allowed(pods.read(api), "pods", denied)
+    interest.select_on([selector for each in (storage.classes.values() if storage else ()) for selector in each])
+    keys = interest.labels | {term.topology_key for use in pods.nodes.values() for term in use.anti_affinity}
+    return RoomFacts(
+        seen=now,
+        denied=tuple(sorted(denied)),
+        kept=tuple(sorted({*keys, *(() if "pods" in denied else interest.terms)} - {HOSTNAME})),
+        nodes=classes_of(nodes, pods.nodes, keys - {HOSTNAME}),
+        added={workload: to_quantities(amounts) for workload, amounts in sorted(pods.added.items()) if amounts},
+        namespaces={name: dict(found) for name, found in interest.namespaces.items() if name in namespaces and found},
+        quotas=tuple(quota for each in quotas if (quota := quota_of(each, pods)).free),
+        limit_ranges=tuple(entry for each in ranges for entry in limit_ranges_of(each)),
+        storage=storage,
+    )
+
+
+def has_outgrown(room: RoomFacts, nodes: Sequence[Node] | None) -> bool:
+    """Whether the nodes are now so many more or fewer that the recorded ones would mislead a preview."""
+    if (nodes is None) != ("nodes" in room.denied) or bool(nodes) != bool(room.nodes):
+        return True
+    groups = ((each, group) for each in room.nodes if CORDON not in each.taints for group in each.groups)
+    then = sum(to_amounts(each.allocatable).get("cpu", 0) * group.count for each, group in groups)
+    now = sum(node.allocatable.get("cpu", 0) for node in nodes or () if not node.is_cordoned)
+    return abs(now - then) > MATERIAL_CHANGE * max(now, then)

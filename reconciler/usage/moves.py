@@ -1,0 +1,78 @@
+"""The moves that would save the most. What runs stays where it is, so each is proposed as `rebalance: true`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from reconciler.model.fleet import Fleet
+from reconciler.model.k8s.demand import HOURS_A_MONTH, to_amounts, units_a_price
+from reconciler.model.problems import FieldPath
+from reconciler.model.results.advice import ProposedMove
+from reconciler.model.results.result import Scope
+from reconciler.model.spec.placement import Preference
+from reconciler.model.spec.rules import Rule
+from reconciler.placement.engine import Placement, place
+from reconciler.placement.request import IntentRequest, PlacementResult
+
+MAX_MOVES = 10
+LEAST_SAVING = 0.05
+"""Of an intent's cost. A move makes all its pods anew, which less would not be worth."""
+
+_CHEAPEST = {"minimize": "cost"}
+
+
+def best_moves(placement: Placement, fleet: Fleet, scope: Scope) -> list[ProposedMove]:
+    """Each saving holds with all the others made, as they may want the same room."""
+    names = [each.name for each in placement.request.intents if _could_move(each, fleet, scope)]
+    while names:
+        moves = sorted(_moves(placement, fleet, names), key=lambda move: -move.monthly_saving)[:MAX_MOVES]
+        if len(moves) == len(names):
+            return moves
+        names = [move.intent for move in moves]
+    return []
+
+
+def edits_for(intent: IntentRequest) -> dict[FieldPath, Any]:
+    prefer: dict[FieldPath, Any] = {} if intent.rules.prefer else {("spec", "placement", "prefer"): [_CHEAPEST]}
+    return {**prefer, ("spec", "placement", "rebalance"): True}
+
+
+def _could_move(intent: IntentRequest, fleet: Fleet, scope: Scope) -> bool:
+    """An intent that itself says `rebalance: false` has had its say."""
+    rules, written = intent.rules, fleet.intents[intent.name].spec
+    is_free = not (rules.rebalance or rules.divide or written.start_within is not None)
+    is_shown = scope.has(intent=intent.name) and any(scope.has(cluster=target.cluster) for target in intent.targets)
+    return bool(rules.count and is_free and is_shown and "rebalance" not in written.placement.model_fields_set)
+
+
+def _moves(placement: Placement, fleet: Fleet, names: Sequence[str]) -> list[ProposedMove]:
+    def rebalanced(intent: IntentRequest) -> IntentRequest:
+        prefer = intent.rules.prefer or (Rule(Preference.model_validate(_CHEAPEST), intent.rules.origin),)
+        return replace(intent, rules=replace(intent.rules, rebalance=True, prefer=prefer))
+
+    chosen, request = set(names), placement.request
+    after = place(replace(request, intents=[rebalanced(i) if i.name in chosen else i for i in request.intents])).results
+    moves = []
+    for name in names:
+        old, new = placement.results[name].choices or {}, after[name].choices or {}
+        was, now = _cost(placement.results[name], fleet), _cost(after[name], fleet)
+        is_sound = all(
+            not choice.may_not_run and len(choice.passed_over) <= max(len(each.passed_over) for each in old.values())
+            for choice in (new.values() if old else ())
+        )
+        if was and now and is_sound and old.keys() != new.keys() and was - now >= was * LEAST_SAVING:
+            leaves, joins = (tuple(sorted(one.keys() - other.keys())) for one, other in ((old, new), (new, old)))
+            moves.append(ProposedMove(name, leaves, joins, round(was - now, 2)))
+    return moves
+
+
+def _cost(result: PlacementResult, fleet: Fleet) -> float | None:
+    """For a month. None if any of it is on a pool with no prices."""
+    hourly = 0.0
+    for cluster, choice in (result.choices or {}).items():
+        for name, quantities in choice.demand.items():
+            prices: Mapping[str, float] = pool.price if (pool := fleet.clusters[cluster].pool(name)) else {}
+            if not prices:
+                return None
+            hourly += sum(n / units_a_price(r) * prices.get(r, 0) for r, n in to_amounts(quantities).items())
+    return hourly * HOURS_A_MONTH
