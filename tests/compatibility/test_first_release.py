@@ -115,7 +115,9 @@ def test_its_marker_moves_out_of_kube_system_whole(fleet, clusters, released, dr
     driver.run()
     driver.close()
     ((where, new),) = markers(fleet, clusters.a).items()
-    assert (where, old["data"].items() - new["data"].items()) == ("reconciler", set())
+    # The decisions have gained their pods, and so a new epoch.
+    changed = {key for key, _ in old["data"].items() - new["data"].items()}
+    assert (where, changed, int(new["data"]["epoch"])) == ("reconciler", {"epoch"}, int(old["data"]["epoch"]) + 1)
     git(fleet.origin, "branch", "--delete", "--force", STATE)
     run = fleet.run()
     assert (run.changes, run.codes, clusters.a.names("Job", fleet.name)) == ([], ["state-recovered"], [])

@@ -72,7 +72,8 @@ def test_a_second_pass_lists_each_kind_once_and_writes_nothing(fleet, clusters):
         uri.partition("?")[0].rpartition("/")[2] for cluster, verb, uri in requests if (cluster, verb) == ("a", "list")
     ]
     assert sorted(lists) == [
-        *("configmaps", "deployments", "ingresses", "namespaces", "poddisruptionbudgets", "serviceaccounts", "services")
+        *("configmaps", "deployments", "ingresses", "namespaces", "nodes", "poddisruptionbudgets"),
+        *("serviceaccounts", "services"),
     ]
     assert [uri for cluster, _, uri in requests if cluster == "a" and "/namespaces/" in uri] == [
         f"/api/v1/namespaces/reconciler-system/configmaps/reconciler-{fleet.name}"

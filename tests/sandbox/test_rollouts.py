@@ -118,8 +118,10 @@ def test_pods_that_the_scheduler_cannot_place_fail_over(fleet, running):
     has_gpu = next(name for name in "abc" if getattr(running, name).name == "us-1")
     fleet.cluster("a", labels={"tier": "first"})
     placement = {"clusters": ["a", has_gpu], "count": 1, "prefer": [{"match": {"tier": "first"}}], "failover": {}}
-    fleet.intent("model", body, placement=placement)
+    fleet.intent("model", body, placement=placement | {"clusters": ["a"]})
     settle(fleet, 0, lambda result: result.state.status_of("model", "a").unschedulable_since)
+    fleet.intent("model", body, placement=placement)
+    assert [target.cluster for target in fleet.at_minute(1).state.decisions["model"].targets] == ["a"]
     assert [target.cluster for target in settle(fleet, 5, is_healthy).state.decisions["model"].targets] == [has_gpu]
 
 

@@ -62,6 +62,7 @@ def test_ignored_differences_are_set_at_creation_only(fleet, clusters):
     clusters.a.kubectl("set", "image", "deployment/web", "main=web:9", "--namespace", fleet.name)
     clusters.a.kubectl("annotate", "deployment/web", "example.com/note=mine", "--namespace", fleet.name)
     scale(fleet, clusters, 7)
+    assert fleet.run().changes == []
     fleet.assert_idle(clusters)
     fleet.intent("shop", deployment("web", 4, args=["new"]), ignoreDifferences=ignore)
     (change,) = fleet.previewed().json["changes"]
@@ -74,6 +75,8 @@ def test_an_autoscaler_keeps_its_count_and_replicas_set_its_minimum(fleet, clust
     fleet.reconcile()
     assert replicas(fleet, clusters) == 3
     scale(fleet, clusters, 8)
+    assert fleet.run().changes == []
+    assert list(fleet.state("facts/a.yaml")["replicas"].values()) == [8]
     assert fleet.assert_idle(clusters).dry_runs == []
     fleet.intent("shop", deployment("web", image="web:2"), AUTOSCALER, replicas=12)
     fleet.previewed()

@@ -45,7 +45,25 @@ class ObservedNodes:
         bound, outcomes, rolling = self._begin(workloads, before)
         if refused := next(self._refusals(outcomes, [new for _, new in rolling], before, own), None):
             return refused
-        schedule_all(bound, [each for each in outcomes if all(each is not new for _, new in rolling)], "LeastAllocated")
+        created = [each for each in outcomes if each.pending and all(each is not new for _, new in rolling)]
+        found = self._left_pending(bound, outcomes, rolling, created)
+        if found is None and sum(not each.pods.demand.on_every_node for each in created) > 1:
+            # The scheduler takes pods as they come, so small ones may come first and leave a large one no node.
+            bound, outcomes, rolling = self._begin(workloads, before)
+            created = [each for each in reversed(outcomes) if all(each is not new for _, new in rolling)]
+            created.sort(key=lambda each: not each.pods.demand.on_every_node)
+            found = self._left_pending(bound, outcomes, rolling, created)
+            return found and replace(found, reason=f"if its smaller pods are scheduled first, {found.reason}")
+        return found
+
+    def _left_pending(
+        self,
+        bound: Bindings,
+        outcomes: Sequence[Outcome],
+        rolling: Sequence[tuple[Outcome, Outcome]],
+        created: Sequence[Outcome],
+    ) -> Pending | None:
+        schedule_all(bound, created, "LeastAllocated")
         for old, new in rolling:
             roll(bound, old, new)
         if (short := next((each for each in outcomes if each.pending), None)) is None:

@@ -28,7 +28,9 @@ def lower_costs(snapshot: FleetSnapshot, tier: Sequence[Subject], rounds: int) -
         before = _cost(flexible)
         if len(flexible) > 1:
             _solve(snapshot, flexible, region)
-        rounds -= 1 if _cost(flexible) < before * (1 - _GAP) else FRUITLESS
+        is_cheaper = _cost(flexible) < before * (1 - _GAP)
+        seeds += flexible[-1:] * is_cheaper  # From what it has found, the search may get further.
+        rounds -= 1 if is_cheaper else FRUITLESS
     return rounds
 
 

@@ -122,7 +122,9 @@ class Formulation:
         grows = subject.rules.divide and subject.total > sum(subject.shares.values())
         # A running target may have to go for a spread or a group, but not for a division that only grows.
         is_free = len(kept) > subject.wanted or ((subject.rules.spread or subject.constraints) and not grows)
-        for name in part.slots:
+        for name, slots in part.slots.items():
+            for slot in slots if self._worth else ():
+                program.suggest(slot.used, name in had)
             program.require([*part.on([name]), (part.placed, -1)], most=0)
             must_stay = name in kept and (name in had or not is_free)
             if must_stay or (name in had and not subject.is_whole and subject in self._sure):

@@ -16,6 +16,8 @@ class Program:
     _columns: list[tuple[float, float, float]] = field(default_factory=list)
     _rows: list[tuple[Mapping[int, float], float, float]] = field(default_factory=list)
 
+    _start: dict[int, int] = field(default_factory=dict)
+
     def variable(self, *, reward: float = 0, lower: float = 0, upper: float = 1) -> int:
         self._columns.append((reward, lower, upper))
         return len(self._columns) - 1
@@ -29,6 +31,10 @@ class Program:
         for variable, coefficient in terms:
             row[variable] = row.get(variable, 0) + coefficient
         self._rows.append((row, least, most))
+
+    def suggest(self, variable: int, value: int) -> None:
+        """Part of a solution to start from."""
+        self._start[variable] = value
 
     def not_all(self, values: Mapping[int, int]) -> None:
         """At least one of these variables is to be below its value."""
@@ -69,6 +75,8 @@ class Program:
         for name, value in options.items():
             solver.setOptionValue(name, value)
         solver.passModel(model)
+        if self._start:
+            solver.setSolution(len(self._start), list(self._start), list(self._start.values()))
         solver.run()
         if solver.getInfo().primal_solution_status != highspy.SolutionStatus.kSolutionStatusFeasible:
             return None
