@@ -1,6 +1,7 @@
 """`divide`: an intent's replicas shared out over clusters."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -46,8 +47,21 @@ def divided_layout(subject: Subject, only: Collection[str] | None = None) -> Lay
     if subject.total == 0:
         return _at_zero(Candidates(subject, only))
     found = _divided(Candidates(subject, only), must_run=True) if subject.has_facts else None
-    found = found if isinstance(found, Layout) else _divided(Candidates(subject, only), must_run=False)
+    if not isinstance(found, Layout) or _lowers(found, subject.shares):
+        plain = _divided(Candidates(subject, only), must_run=False)
+        kept = _shares_of(plain) if isinstance(plain, Layout) else subject.shares
+        # No cluster loses a replica that the inventory would leave it.
+        if not isinstance(found, Layout) or _lowers(found, Counter(subject.shares) & Counter(kept)):
+            found = plain
     return replace(found, doubted=subject.allowed) if isinstance(found, Layout) else found
+
+
+def _shares_of(layout: Layout) -> dict[str, int]:
+    return {name: pick.share or 0 for name, pick in layout.picks.items()}
+
+
+def _lowers(layout: Layout, shares: Mapping[str, int]) -> bool:
+    return bool(Counter(shares) - Counter(_shares_of(layout)))
 
 
 def _divided(candidates: Candidates, *, must_run: bool) -> Layout | Shortfall:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
-from reconciler.model.k8s.demand import Demand
+from reconciler.model.k8s.demand import Option
 from reconciler.model.problems import Refusal
 from reconciler.model.results.explanation import Finding
 from reconciler.model.state import Size
@@ -44,10 +44,9 @@ class Placement:
         subject = self._snapshots[intent][1]
         return [] if subject.errors else list(subject.eligible.pools)
 
-    def demands(self, intent: str, cluster: str) -> list[Demand]:
-        """At any of its flavors."""
+    def options(self, intent: str, cluster: str) -> list[Option]:
         with suppress(Refusal):
-            return [demand for option in self._snapshots[intent][1].options(cluster) for demand in option.demands]
+            return self._snapshots[intent][1].options(cluster)
         return []
 
     def objection(self, intent: str, cluster: str) -> str:

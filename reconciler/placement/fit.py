@@ -72,8 +72,10 @@ class Room:
 
     def is_in_place(self, pick: Pick) -> bool:
         """It runs here at this flavor and on these pools, and no fact takes that from it."""
-        ours, theirs = pick.size, self.running and self.running.target.size
-        return bool(theirs and (ours.flavor, ours.pool, ours.pools) == (theirs.flavor, theirs.pool, theirs.pools))
+        if self.running is None:
+            return False
+        ours, theirs = pick.size, self.running.target.size
+        return (ours.flavor, ours.pool, ours.pools) == (theirs.flavor, theirs.pool, theirs.pools)
 
     def unpacked(self, pick: Pick) -> Pending | None:
         """Why its new pods do not pack onto the declared nodes."""

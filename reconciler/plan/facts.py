@@ -34,7 +34,8 @@ def facts_requests(plan: Plan, fleet: Fleet, *, is_preview: bool, is_wide: bool)
             measured |= (has_figures if is_open else unread).intersection(placement.candidates(intent.name))
         others = (placement.candidates(intent.name) if is_wide else result.doubted) if growing else ()
         for name in {*growing, *rolling, *others}:
-            asked[name] += placement.demands(intent.name, name)
+            if any(option.demands or option.needs for option in placement.options(intent.name, name)):
+                asked[name] += _demands(plan, intent.name, name)
         left |= {name for name in leaving if name in fleet.clusters}
     running_pods = _running(plan, {*asked, *left})
     return {
@@ -49,14 +50,17 @@ def facts_requests(plan: Plan, fleet: Fleet, *, is_preview: bool, is_wide: bool)
     }
 
 
+def _demands(plan: Plan, intent: str, cluster: str) -> list[Demand]:
+    """At any of its flavors."""
+    return [demand for option in plan.placement.options(intent, cluster) for demand in option.demands]
+
+
 def _running(plan: Plan, clusters: set[str]) -> dict[str, list[Demand]]:
     request, found = plan.placement.request, defaultdict[str, list[Demand]](list)
     for each in (*(intent.as_occupant for intent in request.intents), *request.occupants) if clusters else ():
         for target in (target for target in each.targets if target.cluster in clusters):
             is_unrecorded = not target.pods and each.name in plan.placement.results
-            pods = (
-                plan.placement.demands(each.name, target.cluster) if is_unrecorded else [p.demand for p in target.pods]
-            )
+            pods = _demands(plan, each.name, target.cluster) if is_unrecorded else [p.demand for p in target.pods]
             found[target.cluster] += pods
     return found
 

@@ -54,7 +54,8 @@ def containers_of(workload: Workload) -> tuple[Container, ...]:
     """In the order in which they start."""
 
     def sized(role: Literal["init", "sidecar", "main"], container: Json) -> Container:
-        return Container(role, _asked(workload, container, "requests"), _asked(workload, container, "limits"))
+        limits, requests = (_units(workload, container, side) for side in ("limits", "requests"))
+        return Container(role, limits | requests, limits)
 
     first = workload.listed("initContainers")
     return (
@@ -67,6 +68,8 @@ def pod_amounts(
     workload: Workload, containers: Sequence[Container], side: Literal["requests", "limits"]
 ) -> Counter[str]:
     pod, total = workload.pod, +pod_total(containers, side)
+    if not (pod.get("resources") or pod.get("overhead")):
+        return total
     for resource, amount in _asked(workload, pod, side).items():  # The pod's own figures, where it has any.
         if resource not in total or resource in workload.amounts(pod, side):
             total[resource] = amount
@@ -80,8 +83,11 @@ def requests_of(workload: Workload, container: Json) -> Counter[str]:
 
 def _asked(workload: Workload, container: Json, side: str) -> dict[str, int]:
     """A limit with no request is the request too."""
-    asked = workload.amounts(container, "limits") | workload.amounts(container, side)
-    return {resource: to_units(resource, amount) for resource, amount in asked.items()}
+    return _units(workload, container, "limits") | _units(workload, container, side)
+
+
+def _units(workload: Workload, container: Json, side: str) -> dict[str, int]:
+    return {resource: to_units(resource, amount) for resource, amount in workload.amounts(container, side).items()}
 
 
 def _rolling(body: Json) -> tuple[int | str, int | str] | None:

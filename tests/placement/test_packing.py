@@ -7,6 +7,8 @@ import pytest
 
 from reconciler.documents.write import write
 from reconciler.model.facts import ClusterFacts
+from reconciler.model.state import State
+from reconciler.state.files import state_edits
 from tests.support import nodes
 from tests.support.fleet import claim
 from tests.support.nodes import HOST, ZONE, foreign_pod, node, workload
@@ -213,6 +215,30 @@ def test_a_division_grows_where_there_is_room_and_takes_nothing_from_a_full_clus
     model.has("a", foreign_pod("burst", "n", 4))
     model.intent("shop", replicas=8, divide={})
     assert (model.plan().shares("shop"), model.codes) == ({"a": 2, "b": 6}, [])
+
+
+def test_no_replica_leaves_a_cluster_for_a_flavor_that_would_run_elsewhere():
+    model = two_clusters(ONE)
+    model.has("b", node("m", 8))
+    model.intent("shop", replicas=4, spec={"flavor": ["large", "medium"]}, divide={})
+    assert model.plan().shares("shop") == {"a": 2, "b": 2}
+    model.has("a", foreign_pod("burst", "n", 4))
+    model.spec("Intent", "shop")["replicas"] = 8
+    assert (model.plan().shares("shop"), model.flavors("shop")) == ({"a": 4, "b": 4}, {"a": "large", "b": "large"})
+
+
+@pytest.mark.parametrize("label", ["<<", "a\x00b", "\u2028", "y", "k" * 2000])
+def test_odd_labels_and_huge_figures_are_recorded_and_trouble_no_other_intent(label):
+    model = two_clusters(node("n", labels={ZONE: "x"}))
+    rules = {
+        "topologySpreadConstraints": [nodes.spread(maxSkew=10**18, minDomains=10**18)],
+        "nodeSelector": {label: label},
+    }
+    model.cluster("a")
+    model.intent("odd", workload("odd", 2**31 - 1, "1E", labels={label: label}, **rules), clusters=["a"])
+    model.intent("shop", clusters=["a"])
+    assert (model.plan().on("shop"), model.codes) == ("a", ["may-not-run"])
+    assert state_edits(State(), model.state)
 
 
 @pytest.mark.parametrize(

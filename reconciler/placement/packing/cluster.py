@@ -1,11 +1,14 @@
 """One cluster's nodes, declared and observed. Neither is laid out, nor numpy imported, until a question needs it."""
 
+import math
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
+from operator import truediv
 from typing import TYPE_CHECKING
 
 from reconciler.model.facts import ClusterFacts
-from reconciler.model.k8s.demand import Option
+from reconciler.model.k8s.demand import Amounts, Demand, Option
 from reconciler.model.k8s.scheduling import HOSTNAME, MAX_NODES
 from reconciler.model.problems import listing
 from reconciler.model.spec.cluster import Cluster
@@ -60,11 +63,26 @@ class ClusterNodes:
             is_apart = rules.host_ports or any(term.topology_key == HOSTNAME for term in rules.terms)
             if is_apart or self._is_repelled(demand.namespace, demand.labels):
                 return False
-            sizes = ((r, pool.node[r], amount) for r, amount in demand.requests.items() if amount and r in pool.node)
-            full = sum((total(r) - amount) // max(size - amount + 1, 1) for r, size, amount in sizes)
-            if full >= pool.spec.nodes or (demand.on_every_node and full):
+            sizes = {r: amount for r, amount in demand.requests.items() if amount and r in pool.node}
+            full = sum((total(r) - amount) // max(pool.node[r] - amount + 1, 1) for r, amount in sizes.items())
+            if demand.on_every_node and full:
+                return False
+            if full >= pool.spec.nodes and self._most_full(pool, workloads, demand, sizes) >= pool.spec.nodes:
                 return False
         return True
+
+    def _most_full(self, pool: NodePool, workloads: Sequence[Workload], demand: Demand, sizes: Amounts) -> float:
+        """A closer bound on the nodes that could turn its last pod away: each pod helps fill one in only one way."""
+        counts = Counter({tuple(sizes.values()): -1})
+        for other, own, count in (*self.residents, *workloads):
+            if other.on_every_node or own is pool.spec:
+                nodes = pool.spec.nodes if pool.spec and other.on_every_node else 1
+                counts[tuple(other.requests.get(r, 0) for r in sizes)] += count * nodes
+        steps = map(math.gcd, *counts, [0] * len(sizes))
+        full = [
+            ((pool.node[r] - amount) // step + 1) * step for (r, amount), step in zip(sizes.items(), steps, strict=True)
+        ]
+        return sum(count * max(map(truediv, shape, full)) for shape, count in counts.items()) * (1 + 1e-9)
 
     def _is_repelled(self, namespace: str, labels: Mapping[str, str]) -> bool:
         workloads = (each for name in self.residents.repelling for each in self.residents.by_intent[name].workloads)

@@ -29,7 +29,7 @@ class Residents:
         self._followers: list[set[str]] = []
 
     def __iter__(self) -> Iterator[Workload]:
-        return (each for _, resident in sorted(self.by_intent.items()) for each in resident.workloads)
+        return (each for resident in self.by_intent.values() for each in resident.workloads)
 
     def seat(self, intent: str, resident: Resident | None) -> None:
         if resident is None:
