@@ -80,11 +80,13 @@ class FactsRequest:
     capabilities: bool = False
     replicas: bool = False
     measured: bool = False
+    latest: bool = False
+    """What is measured is kept even if it is no news."""
     room: bool = False
     pods: tuple[Demand, ...] = ()
     """All that we run there, or may."""
 
     def covers(self, other: "FactsRequest") -> bool:
-        parts = ("capabilities", "replicas", "measured", "room")
+        parts = ("capabilities", "replicas", "measured", "latest", "room")
         own, theirs = ({(demand.workload, demand.template) for demand in each.pods} for each in (self, other))
         return all(getattr(self, part) or not getattr(other, part) for part in parts) and own >= theirs

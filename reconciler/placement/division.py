@@ -1,7 +1,6 @@
 """`divide`: an intent's replicas shared out over clusters."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -35,10 +34,17 @@ def offer(subject: Subject, pick: Pick, *, must_run: bool = False) -> Offer | No
     cap = min(most := room.most(pick), ceiling, MAX_COUNT if weight.weight else max(weight.min, current))
     if (packed := room.most_packed(pick, wanted := min(cap, subject.total))) < wanted:
         cap = packed
+    # Facts move nothing: not by the proportions of a rebalance, and not a replica to make up a minimum later.
+    if subject.rebalances and subject.running:
+        most = max(room.most(pick, subject.scaled_by_others), 1)
     if must_run:
         running = room.most_running(pick, wanted)
-        # Facts move nothing: not a replica to make up a minimum later, and not by the proportions of a rebalance.
-        cap, most = min(cap, max(running, weight.min)), most if subject.rebalances else max(running, 1)
+        if _sheds_pending(subject):
+            cap = min(cap, current)
+            current = min(current, running) if cap and subject.running[pick.cluster].may_not_run else current
+        else:
+            cap = min(cap, max(running, room.share(pick), weight.min))
+        most = most if subject.rebalances else max(running, 1)
     return Offer(pick, most, Bidder(weight.weight, cap, weight.min, current)) if cap > 0 else None
 
 
@@ -47,21 +53,30 @@ def divided_layout(subject: Subject, only: Collection[str] | None = None) -> Lay
     if subject.total == 0:
         return _at_zero(Candidates(subject, only))
     found = _divided(Candidates(subject, only), must_run=True) if subject.has_facts else None
-    if not isinstance(found, Layout) or _lowers(found, subject.shares):
+    if not isinstance(found, Layout) or _disturbs(subject, found, None):
         plain = _divided(Candidates(subject, only), must_run=False)
-        kept = _shares_of(plain) if isinstance(plain, Layout) else subject.shares
-        # No cluster loses a replica that the inventory would leave it.
-        if not isinstance(found, Layout) or _lowers(found, Counter(subject.shares) & Counter(kept)):
+        if not (isinstance(found, Layout) and isinstance(plain, Layout)) or _disturbs(subject, found, plain):
             found = plain
     return replace(found, doubted=subject.allowed) if isinstance(found, Layout) else found
 
 
-def _shares_of(layout: Layout) -> dict[str, int]:
-    return {name: pick.share or 0 for name, pick in layout.picks.items()}
+def _disturbs(subject: Subject, steered: Layout, plain: Layout | None) -> bool:
+    """Whether it takes or restarts replicas that run, beyond what the inventory's layout does."""
+    for name, target in subject.running.items():
+        pick, other = steered.picks.get(name), plain.picks.get(name) if plain else None
+        kept = min(target.size.share, (other and other.share) or 0) if plain else target.size.share
+        if ((pick and pick.share) or 0) < kept and not _sheds_pending(subject):
+            return True
+        is_resized = pick and not subject.room(name).is_in_place(pick)
+        if pick and is_resized and not (other and (pick.level, pick.pools) == (other.level, other.pools)):
+            return True
+    return False
 
 
-def _lowers(layout: Layout, shares: Mapping[str, int]) -> bool:
-    return bool(Counter(shares) - Counter(_shares_of(layout)))
+def _sheds_pending(subject: Subject) -> bool:
+    """It is scaled down, and some of its replicas have found no node. Those go first, and none moves."""
+    is_smaller = subject.total < sum(subject.shares.values()) and all(map(subject.allows, subject.running))
+    return is_smaller and not subject.rebalances and any(target.may_not_run for target in subject.running.values())
 
 
 def _divided(candidates: Candidates, *, must_run: bool) -> Layout | Shortfall:

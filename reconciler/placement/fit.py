@@ -65,7 +65,7 @@ class Room:
             return PodChange.NONE
         had = {pods.workload: pods for pods in before}
         pairs = [(pods, had.get(pods.workload)) for pods in pick.pods if pods.count]
-        if any(old is None or new.needs_more_than(old) for new, old in pairs):
+        if any(old is None or new.count > old.count or new.is_harder_than(old) for new, old in pairs):
             return PodChange.GROWN
         is_replaced = self.running.target.may_not_run or any(old and old.template != new.template for new, old in pairs)
         return PodChange.REPLACED if is_replaced else PodChange.NONE
@@ -79,11 +79,18 @@ class Room:
 
     def unpacked(self, pick: Pick) -> Pending | None:
         """Why its new pods do not pack onto the declared nodes."""
-        if self.change(pick) is PodChange.GROWN:
+        if self.change(pick) is PodChange.GROWN and not self._fits_where_it_is(pick):
             for pool in self._tight(pick):
                 if found := self.nodes.declared(pool).pending(pick.workloads):
                     return replace(found, reason=f"in pool {pool.name}, {found.reason}")
         return None
+
+    def _fits_where_it_is(self, pick: Pick) -> bool:
+        """There may be more of its pods, but they take no more in all than it does now, and none is harder to place."""
+        had = {pods.workload: pods for pods in self.running.target.pods} if self.running else {}
+        is_easy = all(pods.workload in had and not pods.is_harder_than(had[pods.workload]) for pods in pick.pods)
+        is_apart = any(pods.scheduling.host_ports or pods.scheduling.anti_affinity for pods in pick.pods)
+        return is_easy and all(resource == "pods" and not is_apart for _, resource in pick.charge - self.kept)
 
     def doubt(self, pick: Pick) -> str | None:
         """Why the cluster's facts say that its new pods will not all run."""
@@ -154,17 +161,18 @@ class Room:
             for index, demand in enumerate(option.demands)
         )
 
-    def most(self, pick: Pick) -> int:
-        """How many replicas of a divided pick's main workload the pool's totals have room for."""
+    def most(self, pick: Pick, freed: Charge | None = None) -> int:
+        """How many replicas of a divided pick's main workload the pool's totals have room for, with any `freed`."""
         main, charge = pick.option.demands[0], pick.charge
         pool = pick.pools[main.name]
-        spare = [(self.free(pool, r) - charge[pool, r], amount) for r, amount in main.requests.items() if amount]
+        free = {r: self.ledger.free(pool, r) + freed[pool, r] if freed else self.free(pool, r) for r in main.requests}
+        spare = [(free[r] - charge[pool, r], amount) for r, amount in main.requests.items() if amount]
         more = min((int(left) // amount for left, amount in spare if left != math.inf), default=MAX_COUNT)
         return min(main.count(pick.share) + more, MAX_COUNT)
 
     def most_packed(self, pick: Pick, wanted: int) -> int:
         """Of `wanted` replicas, how many the declared nodes take. They take those that run."""
-        pool, running = pick.pools[pick.option.demands[0].name], self._share(pick)
+        pool, running = pick.pools[pick.option.demands[0].name], self.share(pick)
         if running >= wanted or pool not in self._tight(replace(pick, share=wanted)):
             return wanted
         least = max(self.nodes.declared(pool).most(pick.workloads, wanted), running, 1)
@@ -179,12 +187,11 @@ class Room:
         if not self.nodes.is_observed:
             return self.most(pick)
         if self.nodes.missing_kinds(pick.option):
-            return self._share(pick)
+            return 0
         before = self.running.workloads if self.running else ()
-        found = self.nodes.observed.most(pick.workloads, before, pick.option.brings, self.most(pick), wanted)
-        return max(found, self._share(pick))
+        return self.nodes.observed.most(pick.workloads, before, pick.option.brings, self.most(pick), wanted)
 
-    def _share(self, pick: Pick) -> int:
+    def share(self, pick: Pick) -> int:
         """Of the replicas that run here, those that a pick keeps as they are."""
         share = self.running.target.size.share if self.running and self.is_in_place(pick) else 0
         return 0 if self.change(replace(pick, share=share)) is PodChange.GROWN else share

@@ -58,9 +58,12 @@ class Candidates:
     def __iter__(self) -> Iterator[str]:
         kept = {name: pick for name in self.running() if isinstance(pick := keep(self.subject, name), Pick)}
         self.picks |= kept
-        if len(kept) > self.subject.wanted:  # Some must go: the worst.
+        if len(kept) > self.subject.wanted:  # Some must go: those that have not come up, and then the worst.
             order = {pool.cluster.name: None for pool, _, _ in self.ranking if pool.cluster.name in kept}
-            return chain(order, (name for name in kept if name not in order), self._ranked())
+            by_score = chain(order, (name for name in kept if name not in order))
+            return chain(
+                sorted(by_score, key=lambda name: bool(self.subject.running[name].may_not_run)), self._ranked()
+            )
         return chain(kept, self._ranked())
 
     def _ranked(self) -> Iterator[str]:

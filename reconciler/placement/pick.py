@@ -91,6 +91,11 @@ class Recorded:
     def charge(self) -> Charge:
         return self.inventory.recorded(self.target, self.scaled)
 
+    @property
+    def added(self) -> Charge:
+        """The part of that which autoscalers have added."""
+        return self.charge - self.inventory.recorded(self.target) if self.scaled else Counter()
+
     @cached_property
     def workloads(self) -> list[Workload]:
         def workload(pods: PodSet) -> Workload:

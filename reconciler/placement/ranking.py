@@ -18,9 +18,9 @@ from reconciler.model.results.explanation import Score
 from reconciler.model.spec.placement import Preference
 from reconciler.model.spec.requires import Test, readings, shown
 from reconciler.placement.filters import Eligible
-from reconciler.placement.inventory import Inventory, Ledger, NodePool
+from reconciler.placement.inventory import Charge, Inventory, Ledger, NodePool
 from reconciler.placement.request import IntentRequest
-from reconciler.placement.units import Units
+from reconciler.placement.units import BUILT_IN_MEASURES, Units
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -79,16 +79,24 @@ class Ranker:
         self._indices = cache(lambda eligible: _indices(pool for found in eligible.pools.values() for pool in found))
 
     def rank(
-        self, intent: IntentRequest, eligible: Eligible, closed: Sequence[NodePool], kept: Sequence[NodePool]
+        self,
+        intent: IntentRequest,
+        eligible: Eligible,
+        closed: Sequence[NodePool],
+        kept: Sequence[NodePool],
+        freed: Charge | None = None,
     ) -> Ranking:
-        """`closed` pools are left out. `kept` ones are where it runs, and are never left out for lack of room."""
+        """`closed` pools are left out. `kept` ones are where it runs, and are never left out for lack of room.
+
+        `freed` counts as free in the score.
+        """
         self._catch_up()
         preferences = [rule.value for rule in intent.rules.prefer]
         is_kept = np.zeros(len(self._pools), dtype=bool)
         is_kept[_indices(kept)] = True
         candidates = np.setdiff1d(self._indices(eligible), _indices(closed)) if closed else self._indices(eligible)
         parts = [
-            self._measure(option, level, pools, is_kept, divided=intent.rules.divide is not None)
+            self._measure(option, level, pools, is_kept, freed, divided=intent.rules.divide is not None)
             for options, pools in self._variants(intent, candidates)
             for level, option in enumerate(options)
         ]
@@ -97,6 +105,8 @@ class Ranker:
         if hours := intent.hours:
             figures["carbon"] = self._column(hours, lambda pool: _least_carbon(pool, hours))[pool]
         values = [self._values(preference, pool, figures) for preference in preferences]
+        if intent.rules.rebalance and kept:
+            values = [self._lasting(*pair, pool, is_kept) for pair in zip(preferences, values, strict=True)]
         points = [_points(preference, found, level) for preference, found in zip(preferences, values, strict=True)]
         score = np.round(sum(points, np.zeros(len(pool))), 9)
         unknown = sum((np.isnan(found) for found in values), np.zeros(len(pool)))
@@ -120,7 +130,9 @@ class Ranker:
             alike.setdefault(tuple(intent.options(self._pools[index].cluster)), []).append(index)
         yield from ((options, np.array(indices, dtype=np.intp)) for options, indices in alike.items())
 
-    def _measure(self, option: Option, level: int, pools: Indices, is_kept: Any, *, divided: bool) -> tuple[Any, ...]:
+    def _measure(
+        self, option: Option, level: int, pools: Indices, is_kept: Any, freed: Charge | None, *, divided: bool
+    ) -> tuple[Any, ...]:
         """The pools that could take the lead workload, with the whole intent's cost and free room at each."""
         lead = next((demand for demand in option.demands if not demand.on_every_node), _NO_POD)
         fits = np.ones(len(pools), dtype=bool)
@@ -146,7 +158,8 @@ class Ranker:
             cost = cost + need * self._price(resource)[pools]
         # An intent that requests nothing is measured as if it requested one core.
         for resource, need in (needs if needs.keys() - {"pods"} else {"cpu": 1000}).items():
-            spare = np.bincount(self._cluster[pools], np.maximum(self._free_of(resource)[pools], 0))
+            more = np.array([freed[self._pools[index], resource] for index in pools], np.float64) if freed else 0
+            spare = np.bincount(self._cluster[pools], np.maximum(self._free_of(resource)[pools] + more, 0))
             free = np.minimum(free, spare[self._cluster[pools]] / np.maximum(need, 1e-9))
         wants = frozenset(filter(is_extended, lead.requests))
         special = self._column(("special", wants), lambda pool: pool.is_special(lead))[pools]
@@ -163,6 +176,24 @@ class Ranker:
             return self._column(key, lambda pool: pool.carbon)[pools]
         kind = self._units.kind_of(key) or ""
         return self._column(("property", key), lambda pool: readings(pool.facts.get(key)).get(kind))[pools]
+
+    def _lasting(self, preference: Preference, values: Floats, pools: Indices, is_kept: Any) -> Floats:
+        """For a measured property, the best of its window where the intent runs, and the worst elsewhere.
+
+        So a rebalance follows only a lead that has lasted.
+        """
+        values, key = values.copy(), preference.measure or ""
+        for entry in np.flatnonzero(self._column("measured", lambda pool: bool(pool.measured))[pools]):
+            pool = self._pools[pools[entry]]
+            windows = {name: found.window for name, found in pool.measured.items() if found.window}
+            if preference.match:
+                ever = any if is_kept[pool.index] else all
+                tests = preference.match.items()
+                values[entry] = all(ever(map(test.passes, windows.get(k, [pool.facts.get(k)]))) for k, test in tests)
+            elif key in windows and (key == "carbon" or key not in BUILT_IN_MEASURES):
+                figures = [float(readings(each)[self._units.kind_of(key) or "quantity"]) for each in windows[key]]
+                values[entry] = (max if bool(preference.maximize) == is_kept[pool.index] else min)(figures)
+        return values
 
     def _price(self, resource: str) -> Floats:
         monthly = HOURS_A_MONTH / units_a_price(resource)

@@ -1,7 +1,7 @@
 """Placement in progress: what is charged and who is where, as intents are put down and taken up."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial, reduce
@@ -101,7 +101,22 @@ class Subject:
     def rebalances(self) -> bool:
         """Never in the middle of a move, whose own leftovers would skew the scores."""
         is_at_rest = len(self.running) == len(self.intent.targets) and not self.intent.finished_on
-        return self.rules.rebalance and is_at_rest and self.is_movable
+        return self.rules.rebalance and is_at_rest and self.is_movable and not self._lacks_figures
+
+    @cached_property
+    def _lacks_figures(self) -> bool:
+        """It runs, and scores by something that has not been measured for all of `for`."""
+        if not (self.running and self._snapshot.has_measured):
+            return False
+        keys = {key for rule in self.rules.prefer for key in rule.value.match or [rule.value.measure]}
+        pools = (found[0] for found in self.eligible.pools.values())
+        asked = ((pool, key) for pool in pools for key in pool.cluster.spec.measured if key in keys)
+        return any(key not in pool.measured or not pool.measured[key].window for pool, key in asked)
+
+    @cached_property
+    def scaled_by_others(self) -> Charge:
+        """What autoscalers have added to other intents. That comes and goes, so no rebalance goes by it."""
+        return self._snapshot.scaled - sum((each.added for each in self.records.values()), Counter())
 
     @cached_property
     def allowed(self) -> list[str]:
@@ -206,7 +221,8 @@ class Subject:
         tainted = filter(self.taint_on, {*self.eligible.tainted, *self.intent.shunned})
         closed = [pool for name in tainted for pool in pools.get(name, ())]
         kept = [pool for name in self.running for pool in pools.get(name, ())]
-        return self._snapshot.ranker.rank(self.intent, self.eligible, closed, kept)
+        freed = self.scaled_by_others if self.rules.rebalance and self.running else None
+        return self._snapshot.ranker.rank(self.intent, self.eligible, closed, kept, freed)
 
     def group_refusal(self, name: str, chosen: Collection[str]) -> Rejection | None:
         own = [self.cluster(other) for other in chosen] if self.constraints else []
@@ -227,6 +243,8 @@ class FleetSnapshot:
             for name, cluster in self.inventory.clusters.items()
         }
         self.has_facts = any(nodes.is_observed for nodes in self.nodes.values())
+        self.has_measured = any(cluster.spec.measured for cluster in request.clusters)
+        self.scaled: Charge = Counter()
         self.crowded_out: set[tuple[str, str]] = set()
         self.anchors = frozenset(anchors)
         intents = sorted(request.intents, key=lambda intent: (-intent.priority, intent.name))
@@ -236,6 +254,7 @@ class FleetSnapshot:
         for subject in self.subjects:
             self.ledger.add(*subject.recorded.values())
             self._settle(subject.name, subject.records)
+            self._add_scaled(subject.records.values())
         self._find_crowded_out(request)
 
     @cached_property
@@ -296,6 +315,10 @@ class FleetSnapshot:
             if name in self.nodes:
                 self.nodes[name].residents.seat(intent, resident)
 
+    def _add_scaled(self, records: Iterable[Recorded]) -> None:
+        for record in records:
+            self.scaled.update(record.added)
+
     def _brought(self, cluster: str) -> set[str]:
         """By the intents that are on a cluster, or may yet be."""
         found: set[str] = set()
@@ -310,6 +333,7 @@ class FleetSnapshot:
         records = {t.cluster: Recorded(t, scaled.get(t.cluster, {}), self.inventory) for t in occupant.targets}
         self.ledger.add(*(each.charge for each in records.values()))
         self._settle(occupant.name, records)
+        self._add_scaled(records.values())
         for constraint in self.constraints(occupant.labels, is_divided=occupant.is_divided):
             there = [
                 (clusters[name], t.size.share) for name, t in staying(occupant.targets).items() if name in clusters

@@ -19,7 +19,7 @@ def facts_requests(plan: Plan, fleet: Fleet, *, is_preview: bool, is_wide: bool)
     Pods that are only replaced stay where they are whatever the facts say. So a pass reads nothing for them, unless
     it is about to warn.
     """
-    placement, measured, left = plan.placement, set[str](), set[str]()
+    placement, latest, left = plan.placement, set[str](), set[str]()
     asked: dict[str, list[Demand]] = defaultdict(list)
     has_figures = {name for name, cluster in fleet.clusters.items() if cluster.spec.measured}
     unread = {name for name in has_figures if name not in plan.facts or plan.facts[name].measured is None}
@@ -29,20 +29,22 @@ def facts_requests(plan: Plan, fleet: Fleet, *, is_preview: bool, is_wide: bool)
         growing = {name for name, choice in choices.items() if choice.change is PodChange.GROWN}
         rolling = (name for name, c in choices.items() if c.change and (is_preview or c.may_not_run))
         leaving = running.keys() - choices.keys() - result.stuck if result.choices else set()
-        if has_figures:
-            is_open = growing or leaving or (is_preview and (result.problems or not choices))
-            measured |= (has_figures if is_open else unread).intersection(placement.candidates(intent.name))
+        if has_figures and (growing or leaving):
+            latest |= has_figures.intersection(placement.candidates(intent.name))
         others = (placement.candidates(intent.name) if is_wide else result.doubted) if growing else ()
         for name in {*growing, *rolling, *others}:
             if any(option.demands or option.needs for option in placement.options(intent.name, name)):
                 asked[name] += _demands(plan, intent.name, name)
         left |= {name for name in leaving if name in fleet.clusters}
+    # A pass measures after each sync, and decides again. A preview has only this one plan to show that.
+    measured = has_figures if is_preview else latest | unread
     running_pods = _running(plan, {*asked, *left})
     return {
         name: FactsRequest(
             capabilities=name in plan.consulted,
             replicas=any(demand.is_autoscaled for demand in running_pods.get(name, ())),
             measured=name in measured,
+            latest=name in latest,
             room=name in asked,
             pods=(*running_pods.get(name, ()), *asked[name]) if name in asked else (),
         )

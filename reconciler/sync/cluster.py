@@ -124,7 +124,7 @@ class ClusterSync:
             if self._assignment.refusal:
                 raise Refusal(self._assignment.refusal)
             if (asked := self._assignment.asked) and asked.measured:
-                await self._collector.measure(is_needed=True)
+                await self._collector.measure(is_needed=asked.latest)
             if asked and not (asked.capabilities or asked.replicas or asked.room):
                 return self._report(None)
             async with asyncio.timeout(limit), connect() as api:

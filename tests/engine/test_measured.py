@@ -59,6 +59,7 @@ def test_a_target_moves_once_its_requirement_has_been_broken_for_long_enough(fle
     measure("a", changing(FAST, 10, SLOW))
     near(fleet)
     assert [where(fleet.at_minute(minute)) for minute in (0, 11, 14)] == ["a"] * 3
+    assert fleet.at_minute(15, dry_run=True).summary.moves[0].joins.keys() == {"b"}
     result = fleet.at_minute(15)
     assert [(change.action, change.cluster) for change in result.changes if change.id.name == "one"] == [
         ("create", "b"),
@@ -104,6 +105,17 @@ def test_no_data_moves_nothing(fleet, measure, query, words):
     result = fleet.at_minute(30)
     assert (where(result), codes(result)) == ("a", ["not-measured"])
     assert words in result.problems[0].message
+
+
+@pytest.mark.parametrize(("later", "cluster"), [(NO_DATA, "a"), (changing(SLOW, 12, "vector(0.01)"), "a"), (SLOW, "b")])
+def test_a_rebalance_follows_only_a_lead_that_has_lasted(fleet, measure, later, cluster):
+    measure("a", changing("vector(0.01)", 9, later))
+    fleet.intent(
+        "shop", config_map("one"), placement={"count": 1, "prefer": [{"minimize": "latency"}], "rebalance": True}
+    )
+    assert where(fleet.at_minute(0)) == "a"
+    fleet.intent("other", config_map("other"))
+    assert [where(fleet.at_minute(minute)) for minute in (10, 15)] == ["a", cluster]
 
 
 def test_a_breach_with_a_gap_in_it_has_not_lasted(fleet, measure):
@@ -181,7 +193,7 @@ def test_files_under_review_cannot_choose_who_gets_the_token(fleet, measure, tmp
         near(fleet)
         for flags in ((), ("--base", "HEAD")):
             fleet.run("--dry-run", "--prometheus-token-file", tmp_path / "token", *flags, repo=fleet.root)
-        assert heard == [None]
+        assert set(heard) == {None}
         fleet.reconcile("--prometheus-token-file", tmp_path / "token")
     assert heard[-1] == "Bearer s3cret"
 

@@ -289,3 +289,90 @@ def test_a_large_cluster_is_recorded_in_little_space_and_never_with_more_room_th
         other.intent("shop", workload(replicas=replicas, container=asked), count=1)
         assert other.plan().codes == codes
     assert len(write(other.last.facts["a"].model_dump(mode="json", by_alias=True, exclude_defaults=True))) < 100_000
+
+
+def test_a_division_that_gains_a_workload_keeps_its_targets():
+    model = two_clusters(ONE)
+    model.intent("shop", replicas=6, divide={})
+    model.plan().has("a", foreign_pod("burst", "n", 4))
+    model.intent("shop", workload(), workload("worker", cpu=3), replicas=7, spec={"main": "web"}, divide={})
+    assert (min(model.plan().shares("shop").values()), model.on("shop"), model.codes) == (3, "ab", ["may-not-run"])
+
+
+def test_one_more_replica_changes_neither_the_flavor_nor_the_pool_of_those_that_run():
+    model = Model()
+    model.cluster("a", *(pool(12, name=name, nodeSelector={"pool": name}) for name in "pq"))
+    model.has("a", node("p", 6, {"pool": "p"}))
+    model.intent("shop", replicas=3, spec={"flavor": ["large", "medium"]}, divide={})
+    before = model.plan().sizes("shop")["a"]
+    model.has("a", node("q", 12, {"pool": "q"}))
+    model.spec("Intent", "shop")["replicas"] = 4
+    assert (model.plan().sizes("shop")["a"], model.codes) == (before.replace(replicas=4), ["may-not-run"])
+
+
+def test_what_is_pending_goes_first_when_replicas_or_count_are_lowered():
+    model = two_clusters(node("n", 1))
+    model.has("b", node("m", 6))
+    model.intent("shop", replicas=8, divide={})
+    model.intent("both", workload("both", cpu=2), count=2, policy="cheapest")
+    assert model.plan().shares("shop") == {"a": 4, "b": 4}
+    model.spec("Intent", "shop")["replicas"] = 5
+    model.spec("Intent", "both")["placement"]["count"] = 1
+    assert (model.plan().shares("shop"), model.on("both"), model.codes) == ({"a": 1, "b": 4}, "b", [])
+
+
+def scale(model, replicas):
+    model.state = replace(
+        model.state, facts={"a": ClusterFacts(cluster="a", replicas={"Deployment.apps shop/web": replicas})}
+    )
+
+
+def test_an_edit_that_takes_no_more_room_moves_nothing_from_a_pool_that_an_autoscaler_has_filled():
+    model = Model()
+    for name in "ab":
+        model.cluster(name, pool(4, 2, price={"cpu": 1 + (name == "b")}))
+    paths = {"ignoreDifferences": [{"kind": "Deployment", "name": "web", "paths": ["/spec/replicas"]}]}
+    model.intent("shop", replicas=2, spec=paths, **CHEAPEST)
+    model.intent("other", workload("other", cpu=2), **CHEAPEST)
+    scale(model.plan(), 10)
+    model.spec("Intent", "shop")["replicas"] = 3
+    model.intent("other", workload("other", 2, "500m"), **CHEAPEST)
+    assert (model.plan().on("shop"), model.on("other"), model.codes) == ("a", "a", [])
+
+
+@pytest.mark.parametrize("rules", [{"divide": {"by": "capacity"}}, {"count": 1, "policy": "spread"}])
+def test_no_rebalance_follows_a_neighbours_autoscaler(rules):
+    model = Model()
+    model.cluster("a", 15)
+    model.cluster("b", 12)
+    model.intent("shop", workload(replicas=None), clusters=["a"])
+    model.intent("restless", workload("restless"), replicas=6, rebalance=True, **rules)
+    before = model.plan().sizes("restless")
+    scale(model, 8)
+    assert model.plan().sizes("restless") == before
+
+
+def test_a_workload_that_is_handed_to_another_intent_is_counted_once():
+    model = two_clusters(ONE)
+    model.cluster("a", pool(64, 1, price={"cpu": 1}))
+    body, spec = workload(cpu=3, affinity=nodes.apart()), {"namespace": "shop"}
+    model.intent("shop", body, spec=spec, **CHEAPEST)
+    del model.plan().documents["Intent", "shop"]
+    model.intent("store", body, spec=spec, **CHEAPEST)
+    assert (model.plan().on("store"), model.codes) == ("a", [])
+
+
+def test_a_workload_under_a_new_name_needs_room_beside_the_old_one():
+    model = two_clusters(ONE)
+    model.intent("shop", workload(cpu=3), **CHEAPEST)
+    model.plan().intent("shop", workload("site", cpu=3), **CHEAPEST)
+    assert (model.plan().on("shop"), model.codes) == ("a", ["may-not-run"])
+
+
+def test_the_members_of_an_affinity_go_where_all_of_them_will_run():
+    model = two_clusters(ONE, node("m"))
+    model.has("b", node("large", 8))
+    model.add("Group", "pair", members={"matchLabels": {"pair": "yes"}}, rule="affinity", nodeTopologyKey=HOST)
+    for name in ("one", "two"):
+        model.intent(name, workload(name, cpu=3), labels={"pair": "yes"}, **CHEAPEST)
+    assert (model.plan().on("one"), model.on("two"), model.codes) == ("b", "b", [])

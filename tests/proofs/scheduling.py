@@ -1,6 +1,7 @@
 """Random clusters and workloads, and what the real controllers and scheduler make of them."""
 
 import math
+from contextlib import closing
 from fractions import Fraction
 
 from tests.support import nodes
@@ -119,7 +120,7 @@ def all_run(kube, namespace, bodies):
     """Whether every pod gets a node in the end. One that is pending is made again, until that changes nothing."""
     before = None
     while True:
-        pods, is_refused = until(lambda: _at_rest(kube, namespace, bodies))
+        pods, is_refused = until(lambda: _at_rest(kube, namespace, bodies), tries=300)
         pending = [pod for pod in pods if not pod["spec"].get("nodeName")]
         if is_refused or not pending:
             return not is_refused
@@ -131,7 +132,8 @@ def all_run(kube, namespace, bodies):
 
 def _at_rest(kube, namespace, bodies):
     """Their pods, and whether admission has refused any; or None while a controller or the scheduler has work to do."""
-    everything, found, is_complete = kube.list("Pod", namespace), [], True
+    listed = kube.call("GET", path := kube.path("Pod", f"{namespace}/"))
+    everything, found, is_complete = listed["items"], [], True
     for body in bodies:
         own = [pod for pod in everything if pod["metadata"]["labels"]["app"] == body["metadata"]["name"]]
         is_complete = is_complete and _has_all_pods(kube, namespace, body, own)
@@ -143,7 +145,12 @@ def _at_rest(kube, namespace, bodies):
     refused = (event for event in events if event["involvedObject"]["name"].startswith(names))
     # A quota may refuse a pod only until an old one has gone, so it must have done so many times.
     is_final = any("exceeded quota" not in event["message"] or event.get("count", 1) >= 7 for event in refused)
-    return (found, True) if is_final else None
+    if is_final:
+        return found, True
+    change = f"{path}?watch=true&timeoutSeconds=1&resourceVersion={listed['metadata']['resourceVersion']}"
+    with closing(kube.request("GET", change)) as connection:
+        connection.getresponse().readline()
+    return None
 
 
 def _has_all_pods(kube, namespace, body, pods):

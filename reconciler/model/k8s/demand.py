@@ -128,14 +128,13 @@ class PodSet(Record):
             is_autoscaled=self.is_autoscaled,
         )
 
-    def needs_more_than(self, other: "PodSet") -> bool:
-        """More pods, larger ones, or ones that share a node with fewer."""
+    def is_harder_than(self, other: "PodSet") -> bool:
+        """Its pods are on another pool, are larger, or share a node with fewer."""
         if self == other:
             return False
         had, ours, theirs = to_amounts(other.requests), self.scheduling, other.scheduling
         return (
             self.pool != other.pool
-            or self.count > other.count
             or any(amount > had.get(resource, 0) for resource, amount in to_amounts(self.requests).items())
             or not set(ours.host_ports) <= set(theirs.host_ports)
             or len(ours.anti_affinity) > len(theirs.anti_affinity)

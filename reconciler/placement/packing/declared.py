@@ -31,11 +31,11 @@ class DeclaredNodes:
 
     def pending(self, workloads: Sequence[Workload]) -> Pending | None:
         own, found = self._pods(workloads), None
-        if self._occupied.is_complete and not (found := self._pending(self._occupied.trial(), own)):
+        if self._occupied.is_complete and not (found := self._pending(self._occupied.trial(workloads), own)):
             return None
-        others = [outcome.pods for outcome in self._occupied]
+        others = [outcome.pods for outcome in self._occupied.others(each.demand for each in workloads)]
         if len(others) > MAX_REPACKED:
-            return found or self._pending(self._occupied.trial(), own)
+            return found or self._pending(self._occupied.trial(workloads), own)
         strategies: tuple[Strategy, ...] = ("MostAllocated", "LeastAllocated")
         if not all(any(each.pending for each in self._afresh([*others, *own], how)[1]) for how in strategies):
             return None
@@ -45,7 +45,7 @@ class DeclaredNodes:
     def most(self, workloads: Sequence[Workload], wanted: int) -> int:
         """How many pods of the first fit beside the others, up to `wanted`."""
         main, *others = workloads
-        bound = self._occupied.trial()
+        bound = self._occupied.trial(workloads)
         if self._pending(bound, self._pods(others)):
             return 0
         (pods,) = self._pods([main._replace(count=wanted)])

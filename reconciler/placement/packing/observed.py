@@ -78,14 +78,14 @@ class ObservedNodes:
     ) -> int:
         """How many pods of the first fit beside the others. Past `wanted`, that is an estimate."""
         main, *others = self._pods([workloads[0]._replace(count=limit), *workloads[1:]], keeps_empty=True)
-        bound = self._occupied.trial()
+        bound = self._occupied.trial(workloads)
         outcome, rest = as_seen(bound, main), [as_seen(bound, pods) for pods in others]
         one = Outcome(main, [], 1)
         schedule_all(bound, hardest_first(rest), "LeastAllocated")
         if any(each.pending for each in rest) or any(self._refusals([one, *rest], (), before, own)):
             return 0
         for quota in (quota for quota in self._quotas(own) if admission.counts_for(quota, main)):
-            free, use = self._left(quota, rest), admission.quota_use(main, 1)
+            free, use = self._left(quota, [one, *rest], rest), admission.quota_use(main, 1)
             limit = min([limit, *(amount // use[name] for name, amount in free.items() if use[name])])
         schedule(bound, outcome, outcome.pending, "LeastAllocated", one_by_one=wanted)
         return min(outcome.bound, limit)
@@ -94,7 +94,7 @@ class ObservedNodes:
         self, workloads: Sequence[Workload], before: Sequence[Workload]
     ) -> tuple[Bindings, list[Outcome], list[tuple[Outcome, Outcome]]]:
         """With the pods that run where they are. Gives each workload's outcome so far, and the updates to roll."""
-        bound, outcomes, rolling = self._occupied.trial(), [], []
+        bound, outcomes, rolling = self._occupied.trial(workloads), [], []
         running = {pods.demand.workload: pods for pods in self._pods(before)}
         for pods in self._pods(workloads):
             old = running.get(pods.demand.workload)
@@ -102,7 +102,10 @@ class ObservedNodes:
             outcomes.append(unbound(bound, pods) if is_replaced else as_seen(bound, pods))
             if old and is_replaced and pods.demand.rolling:
                 rolling.append((as_seen(bound, old), outcomes[-1]))
-        schedule_all(bound, [old for old, _ in rolling], "LeastAllocated")
+        # A workload that is dropped stays until any that is new is healthy, as that may be it under another name.
+        keys = {each.demand.workload for each in workloads}
+        staying = [as_seen(bound, old) for key, old in running.items() if key not in keys and keys - running.keys()]
+        schedule_all(bound, [*staying, *(old for old, _ in rolling)], "LeastAllocated")
         return bound, hardest_first(outcomes), rolling
 
     def _refusals(
@@ -120,11 +123,13 @@ class ObservedNodes:
                 use = uses.setdefault(f"{quota.namespace}/{quota.name}", Counter())
                 use.update(admission.quota_use(pods, outcome.wanted + surge, with_claims=is_new))
                 reasons.append(admission.unspecified(quota, admission.defaulted(demand, ranges)))
-                reasons.append(admission.over_quota(quota, self._left(quota), use))
+                reasons.append(admission.over_quota(quota, self._left(quota, outcomes), use))
             yield from (Pending(demand.name, reason) for reason in chain(*reasons))
 
-    def _left(self, quota: Quota, more: Sequence[Outcome] = ()) -> Mapping[str, int]:
-        counted = (each for each in (*self._occupied, *more) if admission.counts_for(quota, each.pods))
+    def _left(self, quota: Quota, own: Sequence[Outcome], more: Sequence[Outcome] = ()) -> Mapping[str, int]:
+        """After other intents' pods, and any `more` of its own."""
+        others = self._occupied.others(each.pods.demand for each in own)
+        counted = (each for each in (*others, *more) if admission.counts_for(quota, each.pods))
         return admission.quota_room(quota, (admission.quota_use(each.pods, each.wanted) for each in counted))
 
     def _quotas(self, own: Collection[str]) -> list[Quota]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from reconciler.model.k8s.demand import Demand
 from reconciler.placement.packing.bindings import Bindings, Pods
 from reconciler.placement.packing.nodes import Nodes
 from reconciler.placement.packing.residents import Resident, Residents, Workload
@@ -33,10 +34,13 @@ class Occupied:
         self._seated: dict[str, tuple[Resident, list[Outcome]]] = {}
         self._short: set[str] = set()
 
-    def trial(self) -> Bindings:
-        """A copy to try more pods on."""
+    def trial(self, workloads: Iterable[Workload]) -> Bindings:
+        """A copy to try these on. Any that another intent is handing over are not there twice."""
         self._catch_up()
-        return self._bound.copy()
+        bound, keys = self._bound.copy(), {each.demand.workload for each in workloads} - {""}
+        for binding in [binding for binding in bound.all if binding.pods.demand.workload in keys]:
+            bound.unbind(binding)
+        return bound
 
     @property
     def is_complete(self) -> bool:
@@ -44,9 +48,10 @@ class Occupied:
         self._catch_up()
         return not self._short
 
-    def __iter__(self) -> Iterator[Outcome]:
+    def others(self, demands: Iterable[Demand]) -> Iterator[Outcome]:
         self._catch_up()
-        return (outcome for _, outcomes in self._seated.values() for outcome in outcomes)
+        keys = {demand.workload for demand in demands} - {""}
+        return (o for _, outcomes in self._seated.values() for o in outcomes if o.pods.demand.workload not in keys)
 
     def _catch_up(self) -> None:
         present = self._residents.by_intent

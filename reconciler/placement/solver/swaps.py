@@ -1,6 +1,6 @@
 """Where a new intent may not run, another new one may have taken the only room in which it would."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from reconciler.model.problems import Refusal
@@ -13,30 +13,41 @@ MAX_SWAPS = 200
 
 
 def swap_doubtful(snapshot: FleetSnapshot, tier: Sequence[Subject]) -> None:
-    """Each in turn chooses again before one of those, and the two keep the result if more of them will run."""
+    """Each in turn chooses again with some of those, and they keep the result if more of them will run."""
     new = [subject for subject in tier if snapshot.has_facts and subject.layout and not subject.intent.targets]
     tries = MAX_SWAPS
     for subject in (subject for subject in new if subject.layout and subject.layout.doubted):
-        for other in new if doubts(snapshot, subject) else ():
-            is_rival = other is not subject and other.layout and any(map(subject.allows, other.layout.picks))
-            if is_rival and not other.is_everywhere:
-                if (tries := tries - 1) < 0:
-                    return
-                if _swap(snapshot, subject, other) and not doubts(snapshot, subject):
-                    break
+        for chosen, avoided in _changes(subject, new) if doubts(snapshot, subject) else ():
+            if (tries := tries - 1) < 0:
+                return
+            if _choose_again(snapshot, chosen, avoided) and not doubts(snapshot, subject):
+                break
 
 
-def _swap(snapshot: FleetSnapshot, *pair: Subject) -> bool:
-    before = {subject: subject.layout for subject in pair}
-    targets, unsure = placed(pair), sum(doubts(snapshot, subject) for subject in pair)
-    for subject in pair:
+def _changes(subject: Subject, new: Sequence[Subject]) -> Iterator[tuple[list[Subject], set[str]]]:
+    """Who is to choose again, in order, and the clusters that they may not choose."""
+    bonds = {constraint.occupancy for constraint in subject.constraints if constraint.occupancy.rule == "affinity"}
+    # The first of an affinity's members chose for all, knowing nothing of the others.
+    members = [other for other in new if any(constraint.occupancy in bonds for constraint in other.constraints)]
+    for name in subject.allowed if len(members) > 1 and subject.rules.count else ():
+        yield members, set(subject.allowed) - {name} if subject.rules.count == 1 else {name}
+    for other in new:
+        is_rival = other is not subject and other.layout and any(map(subject.allows, other.layout.picks))
+        if is_rival and not other.is_everywhere:
+            yield [subject, other], set()
+
+
+def _choose_again(snapshot: FleetSnapshot, chosen: Sequence[Subject], avoided: set[str]) -> bool:
+    before = {subject: subject.layout for subject in chosen}
+    targets, unsure = placed(chosen), sum(doubts(snapshot, subject) for subject in chosen)
+    for subject in chosen:
         snapshot.put(subject, None)
     with suppress(Refusal):
-        for subject in pair:
+        for subject in chosen:
             with snapshot.without(subject):
-                found = attempt(subject)
+                found = attempt(subject, set(subject.allowed) - avoided if avoided else None)
             snapshot.put(subject, found if isinstance(found, Layout) else None)
-        if placed(pair) >= targets and sum(doubts(snapshot, subject) for subject in pair) < unsure:
+        if placed(chosen) >= targets and sum(doubts(snapshot, subject) for subject in chosen) < unsure:
             return True
     for subject, layout in before.items():
         snapshot.put(subject, layout)

@@ -75,8 +75,17 @@ def is_news(
             # That a breach has lasted must not stay on record once it is untrue, as it is what moves a target.
             if now != then and (len(now) == 1 or then == {False}):
                 return True
-        pairs = [pair for value in new.window if (pair := comparable(value, old.latest))]
-        gaps = [float(one - other) / (float(max(abs(one), abs(other))) or 1) for one, other in pairs]
-        return new.query != old.query or bool(gaps and (min(gaps) > MATERIAL_CHANGE or max(gaps) < -MATERIAL_CHANGE))
+        return new.query != old.query or bool(new.window and (not old.window or _has_moved(new.window, old.window)))
 
     return any(differs(name, found[name], known[name]) for name in found)
+
+
+def _has_moved(new: Sequence[str], old: Sequence[str]) -> bool:
+    """It has left its recorded range, or has given up one end of it. A range that only widens has not moved."""
+
+    def side(one: str, other: str) -> int:
+        ours, theirs = comparable(one, other) or (0, 0)
+        return 0 if abs(ours - theirs) <= MATERIAL_CHANGE * max(abs(ours), abs(theirs)) else 1 if ours > theirs else -1
+
+    low, high = side(new[0], old[0]), side(new[-1], old[-1])
+    return low > high or side(new[0], old[-1]) > 0 or side(new[-1], old[0]) < 0
