@@ -84,7 +84,7 @@ def _has_moved(new: Sequence[str], old: Sequence[str]) -> bool:
     """It has left its recorded range, or has given up one end of it. A range that only widens has not moved."""
 
     def side(one: str, other: str) -> int:
-        ours, theirs = comparable(one, other) or (0, 0)
+        ours, theirs = map(float, comparable(one, other) or (0, 0))
         return 0 if abs(ours - theirs) <= MATERIAL_CHANGE * max(abs(ours), abs(theirs)) else 1 if ours > theirs else -1
 
     low, high = side(new[0], old[0]), side(new[-1], old[-1])
