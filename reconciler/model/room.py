@@ -42,6 +42,7 @@ class Quota(Record):
     name: str = Field(alias="name")
     scopes: str = Field("", alias="scopes")
     """A selector, in which each scope is a label."""
+    hard: Quantities = Field(alias="hard")
     free: Quantities = Field(alias="free")
     """By names like requests.cpu and limits.memory; and pods, persistentvolumeclaims and requests.storage."""
 

@@ -131,6 +131,8 @@ class Target(Record):
     """For a tenant's quotas: the part of that in other namespaces than the intent's own, by namespace."""
     pods: tuple[PodSet, ...] = Field((), alias="pods")
     """What that is made of. A target of format 1 has none until it is next placed."""
+    former_pods: tuple[PodSet, ...] = Field((), alias="formerPods")
+    """Those of the pin that it still runs, or may return to, if they differ."""
     may_not_run: str | None = Field(None, alias="mayNotRun")
     """Why the cluster's facts said so, until it is seen to be healthy."""
     passed_over: tuple[str, ...] = Field((), alias="passedOver")
@@ -160,6 +162,15 @@ class Target(Record):
     @property
     def as_desired(self) -> "Target":
         return self.at(self.next).replace(next=None) if self.next else self
+
+    @property
+    def live_pods(self) -> tuple[PodSet, ...]:
+        return self.former_pods if self.next and self.former_pods else self.pods
+
+    @property
+    def has_pending_pods(self) -> bool:
+        """As far as was foreseen."""
+        return bool(self.may_not_run and not self.former_pods)
 
     @property
     def current_size(self) -> Size:

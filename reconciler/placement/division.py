@@ -41,7 +41,7 @@ def offer(subject: Subject, pick: Pick, *, must_run: bool = False) -> Offer | No
         running = room.most_running(pick, wanted)
         if _sheds_pending(subject):
             cap = min(cap, current)
-            current = min(current, running) if cap and subject.running[pick.cluster].may_not_run else current
+            current = min(current, running) if cap and subject.running[pick.cluster].has_pending_pods else current
         else:
             cap = min(cap, max(running, room.share(pick), weight.min))
         most = most if subject.rebalances else max(running, 1)
@@ -76,7 +76,7 @@ def _disturbs(subject: Subject, steered: Layout, plain: Layout | None) -> bool:
 def _sheds_pending(subject: Subject) -> bool:
     """It is scaled down, and some of its replicas have found no node. Those go first, and none moves."""
     is_smaller = subject.total < sum(subject.shares.values()) and all(map(subject.allows, subject.running))
-    return is_smaller and not subject.rebalances and any(target.may_not_run for target in subject.running.values())
+    return is_smaller and not subject.rebalances and any(target.has_pending_pods for target in subject.running.values())
 
 
 def _divided(candidates: Candidates, *, must_run: bool) -> Layout | Shortfall:

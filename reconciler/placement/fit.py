@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from reconciler.model.k8s.demand import Demand, Option, readable
+from reconciler.model.k8s.demand import Demand, Option, PodSet, readable
 from reconciler.model.spec.fields import MAX_COUNT
 from reconciler.placement.inventory import Charge, Ledger, NodePool
 from reconciler.placement.packing.cluster import ClusterNodes
@@ -61,14 +61,14 @@ class Room:
         if not (before := self.running.target.pods):
             was = self.running.inventory.recorded(self.running.target)
             return PodChange.GROWN if pick.decided - was else PodChange.NONE
-        if pick.pods == before:
+        former = self.running.target.former_pods
+        if pick.pods == before or (pick.pods == former and self.running.is_behind):
             return PodChange.NONE
-        had = {pods.workload: pods for pods in before}
-        pairs = [(pods, had.get(pods.workload)) for pods in pick.pods if pods.count]
-        if any(old is None or new.count > old.count or new.is_harder_than(old) for new, old in pairs):
+        if _outgrows(pick.pods, before) and _outgrows(pick.pods, former):
             return PodChange.GROWN
-        is_replaced = self.running.target.may_not_run or any(old and old.template != new.template for new, old in pairs)
-        return PodChange.REPLACED if is_replaced else PodChange.NONE
+        templates = {each.demand.workload: each.demand.template for each in self.running.live}
+        is_replaced = any(templates.get(pods.workload) != pods.template for pods in pick.pods if pods.count)
+        return PodChange.REPLACED if is_replaced or self.running.target.may_not_run else PodChange.NONE
 
     def is_in_place(self, pick: Pick) -> bool:
         """It runs here at this flavor and on these pools, and no fact takes that from it."""
@@ -101,7 +101,7 @@ class Room:
             return None
         if missing := self.nodes.missing_kinds(pick.option):
             return Pending("", missing)
-        before = self.running.workloads if self.running else ()
+        before = self.running.live if self.running else ()
         return self.nodes.observed.pending(pick.workloads, before, pick.option.brings)
 
     def _tight(self, pick: Pick) -> Iterator[NodePool]:
@@ -168,14 +168,16 @@ class Room:
         free = {r: self.ledger.free(pool, r) + freed[pool, r] if freed else self.free(pool, r) for r in main.requests}
         spare = [(free[r] - charge[pool, r], amount) for r, amount in main.requests.items() if amount]
         more = min((int(left) // amount for left, amount in spare if left != math.inf), default=MAX_COUNT)
-        return min(main.count(pick.share) + more, MAX_COUNT)
+        return min(int((main.count(pick.share) + more) / main.growth), MAX_COUNT)
 
     def most_packed(self, pick: Pick, wanted: int) -> int:
         """Of `wanted` replicas, how many the declared nodes take. They take those that run."""
         pool, running = pick.pools[pick.option.demands[0].name], self.share(pick)
         if running >= wanted or pool not in self._tight(replace(pick, share=wanted)):
             return wanted
-        least = max(self.nodes.declared(pool).most(pick.workloads, wanted), running, 1)
+        main = pick.option.demands[0]
+        least = max(int(self.nodes.declared(pool).most(pick.workloads, main.count(wanted)) / main.growth), running, 1)
+        least = min(least, wanted)
         # Packed afresh, with what is there, more may fit.
         tries = range(least + 1, wanted + 1)
         if not tries or self.unpacked(replace(pick, share=least + 1)):
@@ -188,8 +190,10 @@ class Room:
             return self.most(pick)
         if self.nodes.missing_kinds(pick.option):
             return 0
-        before = self.running.workloads if self.running else ()
-        return self.nodes.observed.most(pick.workloads, before, pick.option.brings, self.most(pick), wanted)
+        before = self.running.live if self.running else ()
+        main, brings = pick.option.demands[0], pick.option.brings
+        pods = self.nodes.observed.most(pick.workloads, before, brings, main.count(self.most(pick)), main.count(wanted))
+        return int(pods / main.growth)
 
     def share(self, pick: Pick) -> int:
         """Of the replicas that run here, those that a pick keeps as they are."""
@@ -222,3 +226,9 @@ class Room:
 
 def _worded(pending: Pending, pick: Pick) -> str:
     return f"{pending.workload}: {pending.reason}" if pending.workload and len(pick.workloads) > 1 else pending.reason
+
+
+def _outgrows(pods: Sequence[PodSet], before: Sequence[PodSet]) -> bool:
+    had = {each.workload: each for each in before}
+    pairs = ((each, had.get(each.workload)) for each in pods if each.count)
+    return any(old is None or new.count > old.count or new.is_harder_than(old) for new, old in pairs)

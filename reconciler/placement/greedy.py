@@ -61,9 +61,7 @@ class Candidates:
         if len(kept) > self.subject.wanted:  # Some must go: those that have not come up, and then the worst.
             order = {pool.cluster.name: None for pool, _, _ in self.ranking if pool.cluster.name in kept}
             by_score = chain(order, (name for name in kept if name not in order))
-            return chain(
-                sorted(by_score, key=lambda name: bool(self.subject.running[name].may_not_run)), self._ranked()
-            )
+            return chain(sorted(by_score, key=lambda name: self.subject.running[name].has_pending_pods), self._ranked())
         return chain(kept, self._ranked())
 
     def _ranked(self) -> Iterator[str]:

@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from reconciler.model.k8s.demand import Demand, Option, PodSet, units_a_price
+from reconciler.model.k8s.demand import Demand, Option, PodSet, bulk, units_a_price
 from reconciler.model.state import Size, Target
 from reconciler.placement.inventory import Charge, Inventory, NodePool
 from reconciler.placement.packing.residents import Workload
@@ -37,7 +37,7 @@ class Pick:
     @property
     def decided(self) -> Charge:
         """Without what autoscalers add."""
-        return self._charge(as_scaled=False) if any(d.scaled_to for d in self.option.demands) else self.charge
+        return self._charge(as_scaled=False) if any(d.is_autoscaled for d in self.option.demands) else self.charge
 
     @property
     def size(self) -> Size:
@@ -52,7 +52,10 @@ class Pick:
     @cached_property
     def workloads(self) -> list[Workload]:
         pools = {name: pool.spec for name, pool in self.pools.items()}
-        found = (demand for demand in self.option.demands if not demand.is_reserve)
+        main = self.option.demands[0] if self.share is not None else None
+        found = (
+            demand for demand in self.option.demands if demand is main or not (demand.is_reserve or demand.is_idle)
+        )
         return [Workload(demand, pools.get(demand.name), demand.count(self.replicas(demand))) for demand in found]
 
     @cached_property
@@ -86,6 +89,7 @@ class Recorded:
     target: Target
     scaled: Mapping[str, int]
     inventory: Inventory
+    is_behind: bool = False
 
     @property
     def charge(self) -> Charge:
@@ -98,12 +102,23 @@ class Recorded:
 
     @cached_property
     def workloads(self) -> list[Workload]:
-        def workload(pods: PodSet) -> Workload:
-            pool = self.inventory.pool(self.target.cluster, pods.pool).spec if pods.pool else None
-            return Workload(pods.demand, pool, self.scaled.get(pods.workload, pods.count))
+        """While it is between two pins, those of the one that takes more room."""
+        both = map(self._workloads, (self.target.pods, self.target.former_pods))
+        return max(both, key=lambda found: sum(bulk(each.demand.requests)[1] * each.count for each in found))
 
-        return list(map(workload, self.target.pods))
+    @cached_property
+    def live(self) -> list[Workload]:
+        return self._workloads(
+            self.target.former_pods if self.is_behind and self.target.former_pods else self.target.pods
+        )
 
     @cached_property
     def repels(self) -> bool:
-        return any(pods.scheduling.anti_affinity for pods in self.target.pods)
+        return any(pods.scheduling.anti_affinity for pods in (*self.target.pods, *self.target.former_pods))
+
+    def _workloads(self, pods: Iterable[PodSet]) -> list[Workload]:
+        def workload(each: PodSet) -> Workload:
+            pool = self.inventory.pool(self.target.cluster, each.pool).spec if each.pool else None
+            return Workload(each.demand, pool, self.scaled.get(each.workload, each.count))
+
+        return list(map(workload, pods))

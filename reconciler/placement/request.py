@@ -41,6 +41,8 @@ class IntentRequest:
     lingers: bool = False
     """Its targets change in their own time, so room that a change frees is not free yet."""
     scaled: Scaled = field(default_factory=dict)
+    behind: Collection[str] = ()
+    """The clusters where it still runs its former pods."""
 
     @property
     def as_occupant(self) -> "Occupant":

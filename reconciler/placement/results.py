@@ -1,6 +1,5 @@
 """An intent's layout as the result that the plan takes, with what is to be said of it."""
 
-import math
 from collections.abc import Iterator
 from contextlib import nullcontext
 
@@ -32,7 +31,7 @@ def result_of(snapshot: FleetSnapshot, subject: Subject) -> PlacementResult:
         return PlacementResult(None, subject.errors)
     changes = {name: subject.room(name).change(pick) for name, pick in layout.picks.items()}
     with snapshot.without(subject) if snapshot.has_facts and any(changes.values()) else nullcontext():
-        choices = {name: _choice(subject, layout, pick, changes[name]) for name, pick in layout.picks.items()}
+        choices = {name: _choice(subject, pick, changes[name]) for name, pick in layout.picks.items()}
     is_unmoved = layout.picks.keys() == subject.running.keys()
     return PlacementResult(
         choices,
@@ -44,9 +43,9 @@ def result_of(snapshot: FleetSnapshot, subject: Subject) -> PlacementResult:
     )
 
 
-def _choice(subject: Subject, layout: Layout, pick: Pick, change: PodChange) -> Choice:
+def _choice(subject: Subject, pick: Pick, change: PodChange) -> Choice:
     return Choice(
-        _size(subject, layout, pick),
+        _size(subject, pick),
         to_record(pick.decided),
         pick.reason or "matches the placement",
         tuple(option.flavor or "" for option in subject.options(pick.cluster)[: pick.level]) if pick.level else (),
@@ -56,19 +55,11 @@ def _choice(subject: Subject, layout: Layout, pick: Pick, change: PodChange) -> 
     )
 
 
-def _size(subject: Subject, layout: Layout, pick: Pick) -> Size:
+def _size(subject: Subject, pick: Pick) -> Size:
     """A new target starts at the size that autoscalers have given those that it replaces."""
     if running := subject.running.get(pick.cluster):
         return pick.size.replace(initial=running.size.initial)
     initial = {demand.workload: count for demand, _, count in pick.workloads if count > pick.replicas(demand)}
-    leaving = [name for name in subject.running if name not in layout.picks]
-    if (
-        pick.share
-        and (main := pick.option.demands[0]).is_autoscaled
-        and (had := sum(subject.shares[n] for n in leaving))
-    ):
-        ran = sum(subject.intent.scaled.get(name, {}).get(main.workload, subject.shares[name]) for name in leaving)
-        initial |= {main.workload: math.ceil(pick.share * ran / had)} if ran > had else {}
     return pick.size.replace(initial=initial)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial, reduce
+from itertools import starmap
 from operator import or_
 from typing import TYPE_CHECKING
 
@@ -47,7 +48,8 @@ class Subject:
         self.running = staying(intent.targets)
         self.shares = {name: target.size.share for name, target in self.running.items()}
         self.records = {
-            t.cluster: Recorded(t, intent.scaled.get(t.cluster, {}), snapshot.inventory) for t in intent.targets
+            t.cluster: Recorded(t, intent.scaled.get(t.cluster, {}), snapshot.inventory, t.cluster in intent.behind)
+            for t in intent.targets
         }
         self.recorded = {name: each.charge for name, each in self.records.items()}
         self.constraints = snapshot.constraints(intent.labels, is_divided=self.rules.divide is not None)
@@ -148,6 +150,10 @@ class Subject:
             (pick.share or 0) > self.shares.get(name, 0) for name, pick in layout.picks.items()
         )
 
+    def shrinks_to(self, pick: Pick) -> bool:
+        had = self.recorded.get(pick.cluster, Counter())
+        return bool(had - pick.charge and not pick.charge - had and self.records[pick.cluster].workloads)
+
     def stuck_in(self, layout: Layout | None) -> list[str]:
         """The clusters where it runs and cannot change."""
         return [name for name in layout.refused if name in self.running] if layout else []
@@ -159,11 +165,14 @@ class Subject:
     @cached_property
     def scaled_on_arrival(self) -> dict[str, int]:
         """By workload, what autoscalers have made of a target that a new one would replace."""
-        if not self.intent.scaled or self.rules.divide:
-            return {}
+        return dict(reduce(or_, (Counter(self.intent.scaled.get(name, {})) for name in self._replaced), Counter()))
+
+    @cached_property
+    def _replaced(self) -> list[str]:
+        """Those that must go. If none must, any may, unless targets are only being added."""
         leaving = [name for name in self.running if not self.allows(name)]
-        leaving = leaving or (list(self.running) if self.wanted <= len(self.running) else [])
-        return dict(reduce(or_, (Counter(self.intent.scaled.get(name, {})) for name in leaving), Counter()))
+        is_complete = len(self.running) >= (self.rules.count or len(self.allowed))
+        return leaving or (list(self.running) if is_complete else [])
 
     @property
     def has_facts(self) -> bool:
@@ -202,13 +211,19 @@ class Subject:
             raise Refusal(*(problem.about(cluster=name) for problem in refusal.problems)) from None
         for demand in (demand for option in options for demand in option.demands if demand.requires):
             self._snapshot.units.check_tests(demand.requires, self.rules, self.rules.origin)
-        if not (scaled := self.intent.scaled.get(name) if name in self.running else self.scaled_on_arrival):
+        if not self.intent.scaled:
             return options
+        scaled = self.intent.scaled.get(name, {}) if name in self.running else self.scaled_on_arrival
 
-        def as_scaled(demand: Demand) -> Demand:
-            return replace(demand, scaled_to=scaled.get(demand.workload, 0)) if demand.is_autoscaled else demand
+        def as_scaled(index: int, demand: Demand) -> Demand:
+            if not (demand.is_autoscaled and demand.workload in scaled):
+                return demand
+            if index or not self.rules.divide or name in self.running:
+                return replace(demand, scaled_to=scaled[demand.workload])
+            ran = sum(self.intent.scaled.get(n, {}).get(demand.workload, self.shares[n]) for n in self._replaced)
+            return replace(demand, growth=ran / (sum(self.shares[n] for n in self._replaced) or ran))
 
-        return [replace(option, demands=tuple(map(as_scaled, option.demands))) for option in options]
+        return [replace(each, demands=tuple(starmap(as_scaled, enumerate(each.demands)))) for each in options]
 
     def room(self, name: str) -> Room:
         snapshot, running = self._snapshot, self.records[name] if name in self.running else None
@@ -277,7 +292,10 @@ class FleetSnapshot:
                 self.ledger.add(recorded, sign=-sign)
         before, subject.layout = subject.layout, layout
         self._settle(subject.name, {**dict.fromkeys(before.picks if before else ()), **subject.records})
-        self._settle(subject.name, layout.picks if layout else {})
+        picks = layout.picks if layout else {}
+        if layout and subject.lingers(layout):  # Larger pods keep their nodes until they have really gone.
+            picks = {name: pick for name, pick in picks.items() if not subject.shrinks_to(pick)}
+        self._settle(subject.name, picks)
         self.count(subject, subject.votes(layout))
 
     def count(self, subject: Subject, shares: Mapping[str, int | None]) -> None:

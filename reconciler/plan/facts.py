@@ -59,11 +59,13 @@ def _demands(plan: Plan, intent: str, cluster: str) -> list[Demand]:
 
 def _running(plan: Plan, clusters: set[str]) -> dict[str, list[Demand]]:
     request, found = plan.placement.request, defaultdict[str, list[Demand]](list)
+    behind = {intent.name: intent.behind for intent in request.intents}
     for each in (*(intent.as_occupant for intent in request.intents), *request.occupants) if clusters else ():
         for target in (target for target in each.targets if target.cluster in clusters):
-            is_unrecorded = not target.pods and each.name in plan.placement.results
-            pods = _demands(plan, each.name, target.cluster) if is_unrecorded else [p.demand for p in target.pods]
-            found[target.cluster] += pods
+            live = target.former_pods if target.cluster in behind.get(each.name, ()) else target.live_pods
+            found[target.cluster] += (pods.demand for pods in (*live, *target.pods))
+            if not target.pods and each.name in plan.placement.results:
+                found[target.cluster] += _demands(plan, each.name, target.cluster)
     return found
 
 

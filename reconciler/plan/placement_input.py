@@ -1,6 +1,7 @@
 """A fleet and its state as a request for placement."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -38,7 +39,7 @@ def placement_request(
     occupants = []
     for name, decision in state.decisions.items():
         if name in held:
-            occupants.append(occupant(decision, state))
+            occupants.append(occupant(_with_division(decision, renderer), state))
         elif name not in fleet.intents:  # A removed intent still takes up room, but no longer counts in a group.
             retiring = tuple(target.replace(phase=Phase.RETIRING) for target in decision.targets)
             occupants.append(occupant(decision.replace(targets=retiring), state))
@@ -50,6 +51,15 @@ def placement_request(
 def occupant(decision: Decision, state: State) -> Occupant:
     scaled = _scaled(decision.targets, state)
     return Occupant(decision.intent, decision.labels, decision.targets, scaled, decision.is_divided)
+
+
+def _with_division(decision: Decision, renderer: Renderer) -> Decision:
+    """Format 1 did not record whether replicas are divided."""
+    intent = renderer.fleet.intents.get(decision.intent)
+    with suppress(Refusal):
+        if intent and not any(target.pods for target in decision.targets):
+            return decision.replace(is_divided=renderer.of(intent).rules.divide is not None)
+    return decision
 
 
 def _scaled(targets: Sequence[Target], state: State) -> Scaled:
@@ -72,6 +82,7 @@ def intent_request(
         labels=renderer.intent.labels,
         priority=spec.priority,
         targets=[target.as_desired for target in targets],
+        behind={target.cluster for target in targets if target.next},
         shunned=shunned,
         lingers=bool(spec.rollout or spec.depends_on),
         spread_over=previous.spread_over if previous else {},

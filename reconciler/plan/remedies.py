@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from reconciler.model.k8s.demand import Option
+from reconciler.model.k8s.demand import Option, bulk
 from reconciler.model.k8s.scheduling import CORDON
 from reconciler.model.problems import Refusal, counted
 from reconciler.model.results.explanation import Finding
@@ -25,7 +25,7 @@ from reconciler.placement.inventory import measurements
 from reconciler.placement.packing.autoscale import like, members
 from reconciler.plan.placement_input import intent_request, occupant
 from reconciler.plan.planner import Plan, Planner
-from reconciler.render.sizing import bulk, offered
+from reconciler.render.sizing import offered
 
 Remedy = tuple[float, str]
 
@@ -48,7 +48,7 @@ class _Search:
         self._own = next(each for each in plan.placement.request.intents if each.name == intent)
         self._rules = self._own.rules
         # Pods that have never run are judged as the new ones that they were.
-        targets = [t.replace(demand={}, pods=()) if t.may_not_run else t for t in self._own.targets]
+        targets = [t.replace(demand={}, pods=(), former_pods=()) if t.may_not_run else t for t in self._own.targets]
         self._own = replace(self._own, targets=targets)
         others = [occupant(d, plan.state(None)) for name, d in plan.decisions.items() if name != intent]
         self._must_run = not plan.placement.results[intent].problems

@@ -1,5 +1,6 @@
 """What an intent's decision owes to the hour: its schedule, and the greenest start for its Jobs."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import cache, partial
 
@@ -8,6 +9,7 @@ from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.intent import Intent
 from reconciler.model.spec.schedule import scheduled
 from reconciler.model.state import Decision, Phase, Start, Target
+from reconciler.placement.groups import Occupancy
 from reconciler.placement.webster import Bidder, divide, proportionally
 from reconciler.plan.pins import Pins
 from reconciler.render.intent import IntentRenderer
@@ -22,7 +24,7 @@ def with_schedule(decision: Decision, renderer: IntentRenderer, pins: Pins, now:
         return decision
     in_window = scheduled(windows, now)
     peaks = {target.cluster: target.as_desired.size.replicas or 0 for target in decision.staying}
-    shares = cache(partial(_shares, peaks=peaks))
+    shares = cache(partial(_shares, peaks=peaks, domains=_quorum_domains(renderer, peaks)))
 
     def for_now(target: Target) -> int | None:
         # Outside the windows, one that is kept at an earlier revision has the replicas of that revision.
@@ -47,9 +49,24 @@ def with_schedule(decision: Decision, renderer: IntentRenderer, pins: Pins, now:
     return decision.replace(targets=tuple(targets))
 
 
-def _shares(total: int, peaks: dict[str, int]) -> dict[str, int]:
-    bidders = [Bidder(weight=peak, cap=peak) for peak in peaks.values()]
-    return dict(zip(peaks, divide(total, bidders, proportionally), strict=True))
+def _quorum_domains(renderer: IntentRenderer, clusters: Collection[str]) -> list[list[str]]:
+    """The clusters by their domain in the intent's quorum. Without one, all are together."""
+    fleet, domains = renderer.fleet, dict[str | None, list[str]]()
+    quorums = (Occupancy(g) for g in fleet.groups.values() if g.spec.rule == "quorum" and g.spec.binds_clusters)
+    quorum = next((each for each in quorums if each.has(renderer.intent.labels)), None)
+    for name in clusters:
+        domains.setdefault(quorum.domain(fleet.clusters[name]) if quorum else None, []).append(name)
+    return list(domains.values())
+
+
+def _shares(total: int, peaks: dict[str, int], domains: list[list[str]]) -> dict[str, int]:
+    """Evenly over the domains, and in each as at the peak."""
+    parts = divide(total, [Bidder(weight=1, cap=sum(peaks[name] for name in each)) for each in domains], proportionally)
+    shares: dict[str, int] = {}
+    for names, part in zip(domains, parts, strict=True):
+        bidders = [Bidder(weight=peaks[name], cap=peaks[name]) for name in names]
+        shares |= zip(names, divide(part, bidders, proportionally), strict=True)
+    return shares
 
 
 def start_times(intent: Intent, previous: Decision | None, now: datetime) -> list[datetime]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from reconciler.model.k8s.demand import Claim, Container, Demand, pod_total, to_units
 from reconciler.model.k8s.objects import CRD, GroupKind, Manifest, defined_kind
+from reconciler.model.k8s.quota import limits_in, write_amounts
 from reconciler.model.k8s.scheduling import DAEMON_LABEL
 from reconciler.model.k8s.units import written_quantity
 from reconciler.model.spec.requires import Test
@@ -36,6 +37,7 @@ def demand_of(workload: Workload, requires: Mapping[str, Test], manifests: Seque
         requests={**pod_amounts(workload, containers, "requests"), "pods": 1},
         pods=workload.pods,
         on_every_node=workload.is_daemon,
+        is_idle=bool(manifest.policy.hook or manifest.policy.is_skipped or dig(manifest.body, "spec", "suspend")),
         requires=requires,
         namespace=manifest.id.namespace,
         workload=manifest.id.key,
@@ -136,6 +138,8 @@ def provisions(manifests: Sequence[Manifest]) -> Iterator[str]:
             yield from [f"{kind}/"] * is_default_class(body)
         elif kind in ("ResourceQuota", "LimitRange"):
             yield f"{kind}/{identity.path}"
+            with suppress(ValueError, AttributeError):
+                yield f"{kind}/{identity.path} {write_amounts(limits_in(dig(body, 'spec', 'hard')))}"
 
 
 def is_default_class(body: Json) -> bool:

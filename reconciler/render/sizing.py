@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable
 
-from reconciler.model.k8s.demand import is_extended, readable, to_amounts
+from reconciler.model.k8s.demand import bulk, is_extended, readable, to_amounts
 from reconciler.model.problems import Origin, suggestion
 from reconciler.model.spec.cluster import Pool
 from reconciler.model.spec.flavor import Flavor, over_limit
 from reconciler.model.values import Json
 from reconciler.render.demand import requests_of
 from reconciler.render.workloads import Workload
-
-_BYTES_A_MILLICORE = 4 * 2**30 / 1000  # For comparing flavors: a core is worth about 4 GiB.
 
 
 def with_replicas(workload: Workload, replicas: int, origin: Origin) -> Workload:
@@ -58,12 +56,6 @@ def with_pool(workload: Workload, pool: Pool) -> Workload:
     if added := [t for t in (each.model_dump(exclude_unset=True) for each in pool.tolerations) if t not in own]:
         workload = workload.with_value((*workload.shape.pod, "tolerations"), own + added)
     return workload
-
-
-def bulk(amounts: dict[str, int]) -> tuple[int, float]:
-    """A key that orders sizes: by extended resources, and then by CPU and memory together."""
-    extended = sum(amount for resource, amount in amounts.items() if is_extended(resource))
-    return extended, amounts.get("cpu", 0) + amounts.get("memory", 0) / _BYTES_A_MILLICORE
 
 
 def offered(flavor: Flavor) -> dict[str, int]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from reconciler.documents.read import Parsed
-from reconciler.model.k8s.demand import Demand, Option, to_amounts
+from reconciler.model.k8s.demand import Demand, Option, bulk, to_amounts
 from reconciler.model.k8s.objects import REPLICAS, Manifest, ObjectId
 from reconciler.model.k8s.paths import value_at
 from reconciler.model.problems import FieldPath, Origin
@@ -215,7 +215,7 @@ class Variant:
                 demand = replace(demand, pods=least_replicas(autoscaler))
             if self._is_divided and original is self._main and not autoscaler:  # Its share is yet to be written.
                 demand = replace(demand, is_autoscaled=is_autoscaled(workload.with_value(REPLICAS, 1), self.manifests))
-            total = sizing.bulk({resource: amount * demand.pods for resource, amount in demand.requests.items()})
+            total = bulk({resource: amount * demand.pods for resource, amount in demand.requests.items()})
             ranked.append(((original is self._main, not demand.on_every_node, total), demand))
         demands = [demand for _, demand in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
         reserve = [Demand("reserve", to_amounts(self._reserve), is_reserve=True)] if self._reserve else []

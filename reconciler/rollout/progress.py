@@ -92,7 +92,14 @@ def _held(desired: Target, old: Target | None, wait: Wait | None, goal: Decision
         good=way_back if is_rolling and way_back and way_back.revision != pin.revision else None,
         updated=(now if is_new else old.updated) if goal.wave and pin.revision == desired.revision else None,
     )
-    return target.replace(demand=_most(old.demand, desired.demand)) if target.next or target.good else target
+    if not (target.next or target.good):
+        return target
+    former = old.former_pods or old.pods
+    return target.replace(
+        demand=_most(old.demand, desired.demand),
+        former_pods=() if former == desired.pods else former,
+        may_not_run=None if goal.failed and target.next else target.may_not_run,
+    )
 
 
 def _with_share(

@@ -68,7 +68,12 @@ def advance(
                 target = target.replace(replaces=tuple(dict.fromkeys((*target.replaces, *fresh))))
             is_same = target.pin == pin.replace(commit=target.commit, inventory=target.inventory)
             target = target if is_same else target.at(pin)
-        charged = {"demand": want.demand, "demand_elsewhere": want.demand_elsewhere, "pods": want.pods}
+        charged = {
+            "demand": want.demand,
+            "demand_elsewhere": want.demand_elsewhere,
+            "pods": want.pods,
+            "former_pods": (),
+        }
         staying.append(target.replace(passed_over=want.passed_over, may_not_run=want.may_not_run, **charged))
     # Each newcomer stands in for one that leaves now. Divided replicas all go to those that stay.
     replaced = fresh if divided and desired else fresh[: len(arriving)]

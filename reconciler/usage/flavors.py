@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from reconciler.model.k8s.demand import Amounts, is_extended, readable
+from reconciler.model.k8s.demand import Amounts, bulk, is_extended, readable
 from reconciler.model.problems import Refusal
 from reconciler.model.spec.flavor import Flavor
 from reconciler.render.demand import requests_of
-from reconciler.render.sizing import bulk
 from reconciler.usage.needs import Need
 from reconciler.usage.subjects import Subject
 

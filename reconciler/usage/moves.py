@@ -6,6 +6,7 @@ from typing import Any
 
 from reconciler.model.fleet import Fleet
 from reconciler.model.k8s.demand import HOURS_A_MONTH, to_amounts, units_a_price
+from reconciler.model.k8s.objects import JOB, POD, ObjectId
 from reconciler.model.problems import FieldPath
 from reconciler.model.results.advice import ProposedMove
 from reconciler.model.results.result import Scope
@@ -13,6 +14,7 @@ from reconciler.model.spec.placement import Preference
 from reconciler.model.spec.rules import Rule
 from reconciler.placement.engine import Placement, place
 from reconciler.placement.request import IntentRequest, PlacementResult
+from reconciler.plan.planner import Plan
 
 MAX_MOVES = 10
 LEAST_SAVING = 0.05
@@ -21,11 +23,13 @@ LEAST_SAVING = 0.05
 _CHEAPEST = {"minimize": "cost"}
 
 
-def best_moves(placement: Placement, fleet: Fleet, scope: Scope) -> list[ProposedMove]:
+def best_moves(plan: Plan, fleet: Fleet, scope: Scope) -> list[ProposedMove]:
     """Each saving holds with all the others made, as they may want the same room."""
+    placement, down = plan.placement, {name for name, status in plan.status.items() if not status.reachable}
     names = [each.name for each in placement.request.intents if _could_move(each, fleet, scope)]
     while names:
-        moves = sorted(_moves(placement, fleet, names), key=lambda move: -move.monthly_saving)[:MAX_MOVES]
+        found = (move for move in _moves(placement, fleet, names) if down.isdisjoint((*move.leaves, *move.joins)))
+        moves = sorted(found, key=lambda move: -move.monthly_saving)[:MAX_MOVES]
         if len(moves) == len(names):
             return moves
         names = [move.intent for move in moves]
@@ -38,11 +42,19 @@ def edits_for(intent: IntentRequest) -> dict[FieldPath, Any]:
 
 
 def _could_move(intent: IntentRequest, fleet: Fleet, scope: Scope) -> bool:
-    """An intent that itself says `rebalance: false` has had its say."""
-    rules, written = intent.rules, fleet.intents[intent.name].spec
-    is_free = not (rules.rebalance or rules.divide or written.start_within is not None)
+    """Where `rebalance: false` is written, someone has had their say. And a Job that moved would start again."""
+    written = fleet.intents[intent.name].spec.placement
+    policies = (
+        policy.spec
+        for name, policy in fleet.policies.items()
+        if name == written.policy or (policy.spec.enforce_on and policy.spec.enforce_on.matches(intent.labels))
+    )
+    is_said = any("rebalance" in each.model_fields_set for each in (written, *policies))
+    has_job = any(
+        ObjectId.parse(pods.workload).type in (JOB, POD) for t in intent.targets for pods in t.pods if pods.count
+    )
     is_shown = scope.has(intent=intent.name) and any(scope.has(cluster=target.cluster) for target in intent.targets)
-    return bool(rules.count and is_free and is_shown and "rebalance" not in written.placement.model_fields_set)
+    return bool(intent.rules.count and is_shown and not (intent.rules.divide or is_said or has_job))
 
 
 def _moves(placement: Placement, fleet: Fleet, names: Sequence[str]) -> list[ProposedMove]:

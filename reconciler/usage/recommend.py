@@ -91,7 +91,7 @@ def _advise(inputs: Inputs, request: RecommendRequest, warnings: list[Problem]) 
     needs = needs_of(seen | read_all(lenders, minutes, scope, request.credentials, request.address.timeout))
     proposals = advise(seen, needs, list(fleet.flavors.values()), minutes, request.policy)
     sized = try_out(inputs, plan, originals, proposals, request.now)
-    moves = [move for move in best_moves(sized.plan.placement, fleet, scope) if move.intent not in sized.withdrawn]
+    moves = [move for move in best_moves(sized.plan, fleet, scope) if move.intent not in sized.withdrawn]
     if not has_usage:
         problem = Problem("no-prometheus", "no Cluster says where its usage is. Give each one spec.prometheus.url.")
         if not moves:

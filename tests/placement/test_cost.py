@@ -71,3 +71,9 @@ def test_an_intent_that_says_it_does_not_rebalance_is_left_alone(dear):
     text = dear.run("recommend", repo=dear.root, format="text").stdout
     assert "small: rebalance, which moves it from a to b; saves 21.90 a month" in text
     assert "large" not in text
+
+
+def test_no_move_is_proposed_to_a_cluster_that_is_out_of_reach(dear, clusters, tmp_path):
+    dear.kubeconfig = clusters.kubeconfig_with(tmp_path / "kubeconfig", servers={"b": "https://127.0.0.1:9"})
+    dear.run(ok=False)
+    assert dear.run("recommend", repo=dear.root, ok=False).codes == ["no-prometheus"]

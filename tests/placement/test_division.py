@@ -139,3 +139,11 @@ def test_a_quorum_counts_divided_replicas():
 
 def test_two_domains_cannot_hold_a_quorum_of_divided_replicas():
     assert quorum_over_regions("xxyy", 5).plan().codes == ["unplaced"]
+
+
+def test_a_quorum_also_holds_outside_the_windows_of_a_schedule():
+    model = quorum_over_regions("xyz", 3)
+    model.spec("Intent", "shop")["placement"]["divide"]["weights"][0]["clusters"] = ["a", "b"]
+    model.spec("Intent", "shop")["schedule"] = [{"start": "0 9 * * *", "end": "0 17 * * *", "replicas": 9}]
+    assert model.plan().shares("shop") == {"a": 4, "b": 4, "c": 1}
+    assert [target.scheduled for target in model.decisions["shop"].targets] == [1, 1, 1]

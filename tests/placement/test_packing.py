@@ -10,7 +10,7 @@ from reconciler.model.facts import ClusterFacts
 from reconciler.model.state import State
 from reconciler.state.files import state_edits
 from tests.support import nodes
-from tests.support.fleet import claim
+from tests.support.fleet import claim, job, marked
 from tests.support.nodes import HOST, ZONE, foreign_pod, node, workload
 from tests.support.planning import Model, pool
 
@@ -376,3 +376,35 @@ def test_the_members_of_an_affinity_go_where_all_of_them_will_run():
     for name in ("one", "two"):
         model.intent(name, workload(name, cpu=3), labels={"pair": "yes"}, **CHEAPEST)
     assert (model.plan().on("one"), model.on("two"), model.codes) == ("b", "b", [])
+
+
+def test_divided_replicas_that_an_autoscaler_has_grown_need_room_for_all_when_they_move():
+    model = Model()
+    for name, cpu in (("a", 99), ("b", 4), ("c", 99)):
+        model.cluster(name, pool(cpu, price={"cpu": ord(name)}))
+    head = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}}
+    autoscaler = head | {"spec": {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 50}}
+    model.intent("shop", workload(), autoscaler, replicas=2, divide={}, **CHEAPEST)
+    scale(model.plan(), 30)
+    model.spec("Cluster", "a")["taints"] = [{"key": "drain", "effect": "NoExecute"}]
+    assert {name: size.initial for name, size in model.plan().sizes("shop").items()} == {
+        "c": {"Deployment.apps shop/web": 30}
+    }
+
+
+def test_a_quota_that_the_same_commit_raises_is_not_held_against_an_intent():
+    model = two_clusters(ONE, nodes.quota(pods=1))
+    model.intent("limits", nodes.quota(pods=1), spec={"namespace": "shop"}, clusters=["a"])
+    model.intent("shop", workload(replicas=2), **CHEAPEST)
+    assert model.fork().plan().on("shop") == "b"
+    model.intent("limits", nodes.quota(pods=2), spec={"namespace": "shop"}, clusters=["a"])
+    assert (model.plan().on("shop"), model.codes) == ("a", [])
+
+
+@pytest.mark.parametrize("phase", ["pre-install", "test"])
+def test_a_hook_is_not_packed_beside_the_pods_that_it_never_meets(phase):
+    model = two_clusters(ONE)
+    hook = marked(job("check"), {"helm.sh/hook": phase})
+    hook["spec"]["template"]["spec"]["containers"][0]["resources"] = {"requests": {"cpu": 3}}
+    model.intent("shop", workload(cpu=3), hook, **CHEAPEST)
+    assert (model.plan().on("shop"), model.codes) == ("a", [])

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from reconciler.rollout.clock import Deadline
+from tests.support.planning import pool
 from tests.support.simulation import Simulation
 
 CANARY = {"waves": [{"clusters": ["a"], "soak": "10m"}], "timeout": "5m"}
@@ -226,3 +227,31 @@ def test_a_canary_that_waits_to_shrink_still_takes_the_fix_that_its_successor_ne
         fleet.app(image=image, replicas=6, placement={"divide": {"weights": weights}, "rebalance": True}, **rollout)
         fleet.run().run(after=10)
     assert (fleet.images(), fleet.replicas()) == ("a=web:2 b=web:2", {"a": 2, "b": 4})
+
+
+def rolled_back(cpu):
+    """Two pods of 3 cores run on a's two nodes of 5. A revision with pods of `cpu` has failed."""
+    fleet = Simulation("a")
+    fleet.cluster("a", pool(5, 2))
+    for image, size in (("web:1", 3), ("bad:2", cpu)):
+        fleet.app(image=image, cpu=size, replicas=2, placement={"count": 1}, rollout={"onFailure": "rollback"})
+        fleet.run(1)
+    assert fleet.run(20).images() == "a=web:1"
+    return fleet
+
+
+def test_the_pods_that_a_rollback_returns_to_keep_their_nodes():
+    fleet = rolled_back(cpu=1)
+    fleet.app("newcomer", cpu=3, placement={"count": 1})
+    assert fleet.run().decisions["newcomer"].hold.code == "unplaced"
+
+
+def test_a_revert_to_what_runs_needs_no_new_room():
+    fleet = rolled_back(cpu=1)
+    fleet.cluster("a", pool(10))
+    fleet.app("newcomer", cpu=3, placement={"count": 1})
+    fleet.run().cluster("a", pool(5, 2))
+    fleet.cluster("b", 99)
+    fleet.app(cpu=3, replicas=2, placement={"count": 1}, rollout={"onFailure": "rollback"})
+    assert fleet.run().images() == "a=web:1"
+    assert fleet.decisions["app"].targets[0].former_pods == ()

@@ -17,6 +17,7 @@ from reconciler.model.record import Record
 from reconciler.model.spec.requires import Test
 
 HOURS_A_MONTH = 730
+_BYTES_A_MILLICORE = 4 * 2**30 / 1000  # For comparing sizes: a core is worth about 4 GiB.
 
 Amounts = Mapping[str, int]
 """By resource: thousandths of a core, bytes, or whole units."""
@@ -68,6 +69,12 @@ def readable(resource: str, amount: int) -> str:
         suffix, size = ("Gi", 2**30) if amount >= 2**30 else ("Mi", 2**20)
         return f"{amount / size:.2f}".rstrip("0").rstrip(".") + suffix
     return str(amount)
+
+
+def bulk(amounts: Amounts) -> tuple[int, float]:
+    """A key that orders sizes: by extended resources, and then by CPU and memory together."""
+    extended = sum(amount for resource, amount in amounts.items() if is_extended(resource))
+    return extended, amounts.get("cpu", 0) + amounts.get("memory", 0) / _BYTES_A_MILLICORE
 
 
 def to_quantities(amounts: Amounts) -> dict[str, str]:
@@ -153,6 +160,8 @@ class Demand:
     on_every_node: bool = False
     is_reserve: bool = False
     """Room with no pod behind it, which need not fit on one node."""
+    is_idle: bool = False
+    """A hook, or suspended. It is charged, but is not packed, as its pods do not run beside the others."""
     requires: Mapping[str, Test] = field(default_factory=dict)
     namespace: str = ""
     workload: str = ""
@@ -170,11 +179,13 @@ class Demand:
     """Something else sets its replicas, and `pods` is the least."""
     scaled_to: int = 0
     """What that has made of them."""
+    growth: float = 1
+    """For divided replicas that are moving, how many pods each has become."""
 
     def count(self, share: int | None = None) -> int:
         """How many pods it runs, where `share` replicas are decided."""
         decided = self.pods if share is None else share
-        return decided and max(decided, self.scaled_to)
+        return decided and max(math.ceil(decided * self.growth), self.scaled_to)
 
     def recorded(self, pool: str | None, count: int) -> PodSet:
         if (pool, count) not in self._recorded:

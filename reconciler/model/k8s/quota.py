@@ -40,3 +40,13 @@ def read_amounts(quantities: Mapping[str, str]) -> dict[str, int]:
 
 def write_amounts(amounts: Amounts) -> dict[str, str]:
     return {name: exact(resource_of(name), amount) for name, amount in sorted(amounts.items())}
+
+
+def limits_in(quantities: Mapping[str, object]) -> dict[str, int]:
+    """`cpu` and `requests.cpu` are one thing, and the lower counts."""
+    found: dict[str, int] = {}
+    for written, text in quantities.items():
+        if name := full_name(written):
+            amount = read_amounts({name: str(text)})[name]
+            found[name] = min(amount, found.get(name, amount))
+    return found

@@ -84,7 +84,7 @@ class ObservedNodes:
         schedule_all(bound, hardest_first(rest), "LeastAllocated")
         if any(each.pending for each in rest) or any(self._refusals([one, *rest], (), before, own)):
             return 0
-        for quota in (quota for quota in self._quotas(own) if admission.counts_for(quota, main)):
+        for quota in self._quotas(main):
             free, use = self._left(quota, [one, *rest], rest), admission.quota_use(main, 1)
             limit = min([limit, *(amount // use[name] for name, amount in free.items() if use[name])])
         schedule(bound, outcome, outcome.pending, "LeastAllocated", one_by_one=wanted)
@@ -119,7 +119,7 @@ class ObservedNodes:
             if is_new and any(admission.missing_storage(demand, self._room.storage, own)):
                 reasons.append(admission.missing_storage(demand, self._room.storage, self._brought()))
             surge = any(outcome is each for each in rolling) and not unavailable(pods)
-            for quota in (quota for quota in self._quotas(own) if admission.counts_for(quota, pods)):
+            for quota in self._quotas(pods):
                 use = uses.setdefault(f"{quota.namespace}/{quota.name}", Counter())
                 use.update(admission.quota_use(pods, outcome.wanted + surge, with_claims=is_new))
                 reasons.append(admission.unspecified(quota, admission.defaulted(demand, ranges)))
@@ -132,8 +132,12 @@ class ObservedNodes:
         counted = (each for each in (*others, *more) if admission.counts_for(quota, each.pods))
         return admission.quota_room(quota, (admission.quota_use(each.pods, each.wanted) for each in counted))
 
-    def _quotas(self, own: Collection[str]) -> list[Quota]:
-        return [each for each in self._room.quotas if f"ResourceQuota/{each.namespace}/{each.name}" not in own]
+    def _quotas(self, pods: Pods) -> Iterator[Quota]:
+        """Those that count them, but for any that an intent is about to change."""
+        for quota in (quota for quota in self._room.quotas if admission.counts_for(quota, pods)):
+            name = f"ResourceQuota/{quota.namespace}/{quota.name}"
+            if name not in self._brought() or f"{name} {quota.hard}" in self._brought():
+                yield quota
 
     def _ranges(self, demand: Demand, own: Collection[str] = ()) -> list[LimitRange]:
         there = (each for each in self._room.limit_ranges if each.namespace == demand.namespace)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from reconciler.model.k8s.demand import Demand
+from reconciler.model.k8s.demand import Demand, bulk
 from reconciler.placement.packing.bindings import Bindings, Pods
 from reconciler.placement.packing.nodes import Nodes
 from reconciler.placement.packing.residents import Resident, Residents, Workload
@@ -13,8 +13,8 @@ def hardest_first(outcomes: Iterable[Outcome]) -> list[Outcome]:
     def difficulty(pods: Pods) -> tuple[object, ...]:
         rules, size = pods.scheduling, pods.requests
         is_apart = bool(rules.anti_affinity or rules.host_ports)
-        extended = any("/" in resource for resource in size)
-        return pods.demand.on_every_node, extended, is_apart, size.get("cpu", 0) / 1000 + size.get("memory", 0) / 2**32
+        extended, usual = bulk(size)
+        return pods.demand.on_every_node, bool(extended), is_apart, usual
 
     return sorted(outcomes, key=lambda outcome: difficulty(outcome.pods), reverse=True)
 

@@ -81,7 +81,9 @@ class Collector:
         is_old = bool(room and room.nodes and has_changes and self._now - room.seen >= ROOM_LASTS)
         if self._has_listed and (room is None or is_old or has_outgrown(room, self._nodes)):
             with suppress(ApiError, Unreachable):
-                await self._read_room(api, [pods.demand for target in targets for pods in target.pods])
+                await self._read_room(
+                    api, [pods.demand for target in targets for pods in (*target.live_pods, *target.pods)]
+                )
 
     async def _list_nodes(self, api: Api) -> None:
         self._nodes, self._has_listed = await if_allowed(all_nodes(api), "nodes", []), True

@@ -1,9 +1,9 @@
 """What limits our namespaces: their ResourceQuotas and LimitRanges."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from reconciler.model.k8s.quota import full_name, read_amounts, write_amounts
+from reconciler.model.k8s.quota import limits_in, write_amounts
 from reconciler.model.k8s.selectors import expressions, selects
 from reconciler.model.room import LimitRange, Quota
 from reconciler.model.values import Json, dig, maps_in
@@ -20,20 +20,16 @@ def quota_of(live: Json, pods: PodUse) -> Quota:
         found = pods.namespaces[namespace, ours].items()
         return sum((amounts for labels, amounts in found if selects(scopes, dict(labels))), Counter())
 
-    hard, used = _amounts(spec.get("hard") or {}), Counter(_amounts(dig(live, "status", "used") or {}))
+    hard, used = limits_in(spec.get("hard") or {}), Counter(limits_in(dig(live, "status", "used") or {}))
     others = (used - use(ours=True)) | use(ours=False)
     free = {name: max(amount - others[name], 0) for name, amount in hard.items()}
-    return Quota(namespace=namespace, name=live["metadata"]["name"], scopes=scopes, free=write_amounts(free))
-
-
-def _amounts(quantities: Mapping[str, str]) -> dict[str, int]:
-    """`cpu` and `requests.cpu` are one thing, and the lower counts."""
-    found: dict[str, int] = {}
-    for written, text in quantities.items():
-        if name := full_name(written):
-            amount = read_amounts({name: text})[name]
-            found[name] = min(amount, found.get(name, amount))
-    return found
+    return Quota(
+        namespace=namespace,
+        name=live["metadata"]["name"],
+        scopes=scopes,
+        hard=write_amounts(hard),
+        free=write_amounts(free),
+    )
 
 
 def limit_ranges_of(live: Json) -> Iterator[LimitRange]:
