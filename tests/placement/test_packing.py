@@ -408,3 +408,10 @@ def test_a_hook_is_not_packed_beside_the_pods_that_it_never_meets(phase):
     hook["spec"]["template"]["spec"]["containers"][0]["resources"] = {"requests": {"cpu": 3}}
     model.intent("shop", workload(cpu=3), hook, **CHEAPEST)
     assert (model.plan().on("shop"), model.codes) == ("a", [])
+
+
+def test_a_quota_must_hold_the_old_pods_beside_the_first_new_one():
+    model = two_clusters(node("n", 99), nodes.quota(cpu=6))
+    model.intent("shop", workload(replicas=2, cpu=3), **CHEAPEST)
+    model.plan().intent("shop", workload(replicas=2, cpu=1), **CHEAPEST)
+    assert "has 6 requests.cpu left, and it needs 7" in model.plan().message

@@ -43,7 +43,7 @@ class ObservedNodes:
     ) -> Pending | None:
         """`before` is what the target runs now, and `own` what its intent brings."""
         bound, outcomes, rolling = self._begin(workloads, before)
-        if refused := next(self._refusals(outcomes, [new for _, new in rolling], before, own), None):
+        if refused := next(self._refusals(outcomes, rolling, before, own), None):
             return refused
         created = [each for each in outcomes if each.pending and all(each is not new for _, new in rolling)]
         found = self._left_pending(bound, outcomes, rolling, created)
@@ -109,7 +109,11 @@ class ObservedNodes:
         return bound, hardest_first(outcomes), rolling
 
     def _refusals(
-        self, outcomes: Sequence[Outcome], rolling: Sequence[Outcome], before: Sequence[Workload], own: Collection[str]
+        self,
+        outcomes: Sequence[Outcome],
+        rolling: Sequence[tuple[Outcome, Outcome]],
+        before: Sequence[Workload],
+        own: Collection[str],
     ) -> Iterator[Pending]:
         running, uses = {each.demand.workload for each in before}, dict[str, Counter[str]]()
         for outcome in outcomes:
@@ -118,10 +122,12 @@ class ObservedNodes:
             reasons = [admission.out_of_range(pods, ranges)]
             if is_new and any(admission.missing_storage(demand, self._room.storage, own)):
                 reasons.append(admission.missing_storage(demand, self._room.storage, self._brought()))
-            surge = any(outcome is each for each in rolling) and not unavailable(pods)
+            peak = admission.quota_use(pods, outcome.wanted, with_claims=is_new)
+            for old in (old for old, new in rolling if new is outcome and not unavailable(pods)):
+                peak = (peak | admission.quota_use(old.pods, old.wanted)) + admission.quota_use(pods, 1)
             for quota in self._quotas(pods):
                 use = uses.setdefault(f"{quota.namespace}/{quota.name}", Counter())
-                use.update(admission.quota_use(pods, outcome.wanted + surge, with_claims=is_new))
+                use.update(peak)
                 reasons.append(admission.unspecified(quota, admission.defaulted(demand, ranges)))
                 reasons.append(admission.over_quota(quota, self._left(quota, outcomes), use))
             yield from (Pending(demand.name, reason) for reason in chain(*reasons))
