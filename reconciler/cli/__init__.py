@@ -11,7 +11,7 @@ from importlib import import_module
 from reconciler.cli.reconcile import reconcile as main
 
 # Each is a module with a command of that name.
-_ON_A_FLEET = ("controller", "validate", "render", "status", "history", "explain", "recommend")
+_ON_A_FLEET = ("controller", "validate", "render", "status", "history", "explain", "approve", "recommend")
 _FOR_SETTING_UP = ("init", "schema", "completion", "discover", "import_", "demo", "sandbox")
 
 for name in (*_ON_A_FLEET, *_FOR_SETTING_UP):

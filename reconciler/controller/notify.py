@@ -27,7 +27,7 @@ from reconciler.model.values import Json, dig
 log = logging.getLogger(__name__)
 
 _ALARMING = ("Failed", "Held", "Degraded", "Halted", "RolledBack", "FailedOver", "FailedBack", "Refused", "Refilling")
-_ROUTINE = ("Applied", "Repaired", "RolledOut", "Removed")
+_ROUTINE = ("Applied", "Repaired", "RolledOut", "Removed", "Waiting", "Approved")
 _MOST = 20
 _BACKLOG = 100
 

@@ -9,18 +9,21 @@ from typing import Any
 from reconciler.documents.folder import BUILT_IN
 from reconciler.documents.networks import maker, misaddressed, overlapping
 from reconciler.documents.read import SUFFIXES, Documents, Parsed, read
-from reconciler.documents.references import cycles, dangling
+from reconciler.documents.references import cycles, dangling, unmatched
 from reconciler.documents.tenants import ground, marked, overlaps, trespasses
 from reconciler.documents.validate import describe, validate
 from reconciler.model.confined import Confined
 from reconciler.model.fleet import Broken, Fleet
 from reconciler.model.problems import Origin, Problem, Refusal, contained, suggestion
+from reconciler.model.spec.approval import Approval
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.fields import API_VERSION, Document, Metadata
 from reconciler.model.spec.flavor import Flavor
+from reconciler.model.spec.freeze import Freeze
 from reconciler.model.spec.intent import OWN_INTENTS, Intent
 from reconciler.model.spec.network import Network
 from reconciler.model.spec.placement import Group, PlacementPolicy
+from reconciler.model.spec.rollout import RolloutPolicy
 from reconciler.model.spec.settings import Settings
 from reconciler.model.spec.tenant import TENANT_PREFIX, Tenant, is_within
 from reconciler.model.tree import Tree
@@ -34,6 +37,9 @@ KINDS: dict[str, tuple[type[Document], str]] = {
     "Network": (Network, "clusters"),
     "Flavor": (Flavor, "policies"),
     "PlacementPolicy": (PlacementPolicy, "policies"),
+    "RolloutPolicy": (RolloutPolicy, "policies"),
+    "Freeze": (Freeze, "policies"),
+    "Approval": (Approval, "policies"),
     "Group": (Group, "policies"),
     "Tenant": (Tenant, "policies"),
     "Intent": (Intent, INTENTS),
@@ -161,8 +167,10 @@ class _Loader:
                 for name in ring[1:]:
                     problem = origins["Intent", name].at("spec", "dependsOn").problem("dependency-cycle", message)
                     self._hold(name, [problem], self.documents["Intent"][name].namespace)
-            for name, policy in self.documents["PlacementPolicy"].items():
-                self.fatal += dangling(policy, origins["PlacementPolicy", name], names)
+            for policy in (*self.documents["PlacementPolicy"].values(), *self.documents["RolloutPolicy"].values()):
+                self.fatal += dangling(policy, origins[policy.kind, policy.name], names)
+            for name, freeze in self.documents["Freeze"].items():
+                self.notices += unmatched(freeze, origins["Freeze", name], names["Intent"], self.documents["Cluster"])
         if not (self.origins or self.fatal or self.unreadable):
             message = 'there is no fleet here. Go to its root, point --repo and --path at it, or run "reconcile init".'
             self.fatal.append(Problem("no-fleet", message))
@@ -177,6 +185,9 @@ class _Loader:
             clusters=named("Cluster"),
             flavors=named("Flavor"),
             policies=named("PlacementPolicy"),
+            rollout_policies=named("RolloutPolicy"),
+            freezes=named("Freeze"),
+            approvals=named("Approval"),
             groups=named("Group"),
             networks=named("Network"),
             tenants=named("Tenant"),

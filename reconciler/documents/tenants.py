@@ -48,6 +48,10 @@ def trespasses(
         if attachment.name not in tenant.spec.networks:
             message = f"tenant {tenant.name} may not join {attachment.name}. Ask for it in the Tenant's networks."
             yield origin.at("spec", "networks", index).problem("tenant-bounds", message)
+    for index, wave in enumerate(intent.spec.rollout.waves if intent.spec.rollout else ()):
+        if wave.checks:
+            message = "a check reads any metric, with the fleet's access. Ask for a RolloutPolicy that has it."
+            yield origin.at("spec", "rollout", "waves", index, "checks").problem("tenant-bounds", message)
     bare = {TENANT_LABEL: tenant.name}
     for group in groups.values():
         for selector in filter(None, (group.spec.members, group.spec.except_)):

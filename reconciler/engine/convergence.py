@@ -1,12 +1,15 @@
 """Whether a pass has reason to go round again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 from reconciler.model.k8s.units import moment
 from reconciler.model.problems import Problem
 from reconciler.model.results.result import Scope
 from reconciler.model.spec.network import NETWORK
 from reconciler.model.state import Health, State, Sync
+from reconciler.model.wait import DELIBERATE
 
 
 def is_in_motion(before: State, after: State) -> bool:
@@ -41,24 +44,51 @@ def has_run_a_job(before: State, after: State) -> bool:
     )
 
 
-def unsettled(state: State, scope: Scope, findings: Sequence[Problem]) -> Iterator[Problem]:
-    """What `--wait` waits for. What has failed or cannot be seen is an error already."""
+class Unsettled(NamedTuple):
+    problem: Problem
+    may_settle: bool
+    """By itself: without another commit, and without any other target's doing so first."""
+
+
+def unsettled(state: State, scope: Scope, findings: Sequence[Problem], end: datetime) -> list[Unsettled]:
+    """What `--wait` waits for until `end`. What has failed or cannot be seen is an error already."""
     lost = {problem.cluster for problem in findings if problem.severity == "error" and problem.intent is None}
+    found, is_retried = [], bool(lost)
     for name, decision in state.decisions.items():
         failed = decision.failed.number if decision.failed else None
         for target in decision.targets:
             cluster = target.cluster
             if not scope.has(intent=name, cluster=cluster) or cluster in lost or cluster not in state.status:
                 continue
-            status = state.status_of(name, cluster)
-            if status.health == Health.SUSPENDED or status.sync == Sync.FAILED or target.revision == failed:
+            status, wait = state.status_of(name, cluster), None if failed or decision.is_in_doubt else target.wait
+            if status.sync == Sync.FAILED or target.revision == failed:
+                is_retried |= target.revision not in (failed, status.failed)
                 continue
-            if target.wait and not (failed or decision.hold) and target.wait.kind not in ("prune-guard", "start-time"):
-                yield Problem("not-healthy", f"it waits for {target.wait}", intent=name, cluster=cluster)
-            elif not state.is_healthy(name, target) and not target.dormant:
+            if status.wait and status.wait.kind == "paused":
+                found.append(_unsettled(f"it waits for {status.wait}", name, cluster, may_settle=True))
+            elif wait and (wait.deliberate or wait.kind not in ("prune-guard", "start-time")):
+                opens = wait.kind == "freeze" and not wait.then and wait.until is not None and wait.until < end
+                found.append(_unsettled(f"it waits for {wait.in_full}", name, cluster, may_settle=opens))
+            elif not (state.is_healthy(name, target) or target.dormant or status.health == Health.SUSPENDED):
                 word = status.health if status.sync == Sync.APPLIED else status.sync
                 message = f"{word}, {status.message}" if status.message else word
-                yield Problem("not-healthy", message, intent=name, cluster=cluster)
-        if decision.wave and decision.wave.soaks_until and not decision.hold and scope.has(intent=name):
-            message = f"wave {decision.wave.number} soaks until {moment(decision.wave.soaks_until)}"
-            yield Problem("not-healthy", message, intent=name)
+                found.append(_unsettled(message, name, cluster, may_settle=status.failed != target.revision))
+        if (wave := decision.wave) and not decision.hold and scope.has(intent=name):
+            if wave.check:
+                found.append(_unsettled(f"it waits for {wave.held_by}", name, None, may_settle=True))
+            elif wave.soaks_until:
+                found.append(_unsettled(f"{wave} soaks until {moment(wave.soaks_until)}", name, None, may_settle=True))
+    # What waits for a cluster that is out of reach, or for an apply that was refused, may get it at the next try.
+    return [
+        each._replace(may_settle=True) if is_retried and _waits_for_others(each.problem, state) else each
+        for each in found
+    ]
+
+
+def _unsettled(message: str, intent: str, cluster: str | None, *, may_settle: bool) -> Unsettled:
+    return Unsettled(Problem("not-healthy", message, intent=intent, cluster=cluster), may_settle)
+
+
+def _waits_for_others(problem: Problem, state: State) -> bool:
+    target = state.decisions[problem.intent or ""].target_on(problem.cluster or "")
+    return bool(target and target.wait and target.wait.kind not in DELIBERATE)

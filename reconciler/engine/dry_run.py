@@ -15,6 +15,7 @@ from reconciler.model.problems import Problem, Refusal, suggestion
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.connection import Connection
 from reconciler.model.state import State
+from reconciler.model.wait import DELIBERATE, WaitKind
 from reconciler.plan.baseline import carried_out
 from reconciler.rollout.clock import Clock
 
@@ -105,7 +106,8 @@ def _against_base(found: Loaded, inputs: Inputs, request: Request, ref: str) -> 
     if base is not None and base.fatal:
         found.problems.append(Problem("base-refused", f"the base does not load: {base.fatal[0]}", "warning"))
     elif base is not None:
-        found.baseline = _after(inputs, base, commit, found.state, request)
+        # With no state, nothing says what a gate has held back, and the base is taken to run.
+        found.baseline = _after(inputs, base, commit, found.state, request, DELIBERATE if found.state.fleet else ())
     if request.offline:  # Nothing is at stake, so it shows just what the merge would do.
         found.start = found.baseline
         return
@@ -116,10 +118,12 @@ def _against_base(found: Loaded, inputs: Inputs, request: Request, ref: str) -> 
     found.planner = inputs.planner_of(fleet, inputs.snapshot.commit)
 
 
-def _after(inputs: Inputs, fleet: Fleet, commit: str, state: State, request: Request) -> State:
+def _after(
+    inputs: Inputs, fleet: Fleet, commit: str, state: State, request: Request, stops_at: Sequence[WaitKind] = ()
+) -> State:
     plan = inputs.planner_of(fleet, commit).plan(state, Clock(request.now()))
     before = replace(state, fleet=inputs.record_after(state, plan.decisions))
-    return carried_out(plan, before, fleet.clusters, commit, request.now())
+    return carried_out(plan, before, fleet.clusters, commit, request.now(), stops_at=stops_at)
 
 
 def _trusting(fleet: Fleet, base: Fleet | None) -> tuple[Fleet, frozenset[str]]:

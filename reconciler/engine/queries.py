@@ -14,7 +14,7 @@ from reconciler.model.results.allocation import PoolAllocation
 from reconciler.model.results.explanation import Explanation
 from reconciler.model.results.freshness import room_seen
 from reconciler.model.results.result import Result, Scope
-from reconciler.model.results.summaries import timing
+from reconciler.model.results.summaries import timing, waits
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.state import Action, State
 from reconciler.placement.allocation import allocate
@@ -32,7 +32,7 @@ def validate(address: Address, scope: Scope) -> Result:
     """Load, place and render the files alone, as if nothing ran yet."""
     with Repository(address) as repository:
         try:
-            plan, result = _planned(inputs := without_state(repository), scope)
+            plan, result = planned(inputs := without_state(repository), scope)
             return replace(result, problems=(*result.problems, *dict.fromkeys(_malformed(inputs, plan, scope))))
         except Refusal as refusal:
             return Result(dry_run=True, problems=refusal.problems, path=repository.path)
@@ -53,8 +53,8 @@ def _malformed(inputs: Inputs, plan: Plan, scope: Scope) -> Iterator[Problem]:
 
 def render(address: Address, scope: Scope, at: datetime | None = None) -> tuple[Rendering, Result]:
     with Repository(address) as repository:
-        inputs, warnings = _with_state_if_reachable(repository)
-        plan, result = _planned(inputs, scope, at)
+        inputs, warnings = with_state_if_reachable(repository)
+        plan, result = planned(inputs, scope, at)
         works = [
             inputs.planner.work(decision, target).at_the_end
             for decision in plan.decisions.values()
@@ -83,21 +83,22 @@ def status(
 
 def explain(address: Address, intent: str, scope: Scope, at: datetime | None = None) -> Explanation:
     with Repository(address) as repository:
-        inputs, warnings = _with_state_if_reachable(repository)
-        plan, result = _planned(inputs, Scope(frozenset({intent}), scope.clusters), at)
+        inputs, warnings = with_state_if_reachable(repository)
+        plan, result = planned(inputs, Scope(frozenset({intent}), scope.clusters), at)
         decision = plan.decisions.get(intent)
-        placed = bool(decision and not decision.hold and decision.staying)
+        placed = bool(decision and not decision.is_in_doubt and decision.staying)
         problems = (*(problem for problem in result.problems if problem.intent == intent), *warnings)
+        held_back = waits(decision, plan.state(None), scope) if decision else {}
         if intent not in plan.placement.results:
             removed = Problem("removed", f"{intent} is being removed", "warning")
-            return Explanation(intent, placed, problems or (removed,))
+            return Explanation(intent, placed, problems or (removed,), waits=held_back)
         findings = plan.placement.findings(intent)
         is_short = bool(plan.placement.results[intent].problems) or any(p.code == MAY_NOT_RUN for p in problems)
         ways = remedies(inputs.planner, plan, intent, findings) if is_short else []
     shown = tuple(finding for finding in findings if scope.has(cluster=finding.cluster))
     assert decision is not None
     seen = room_seen(plan.facts, (finding.cluster for finding in shown), result.time)
-    return Explanation(intent, placed, problems, shown, ways, tuple(timing(decision)), decision.starts, seen)
+    return Explanation(intent, placed, problems, shown, ways, tuple(timing(decision)), decision.starts, seen, held_back)
 
 
 def history(address: Address, intent: str, scope: Scope) -> list[Action]:
@@ -115,7 +116,7 @@ def clusters(address: Address, scope: Scope) -> list[Cluster]:
     return [cluster for name, cluster in fleet.clusters.items() if scope.has(cluster=name)]
 
 
-def _with_state_if_reachable(repository: Repository) -> tuple[Inputs, list[Problem]]:
+def with_state_if_reachable(repository: Repository) -> tuple[Inputs, list[Problem]]:
     try:
         inputs = read_inputs(repository, repository.working)
         require_same_source(inputs, inputs.branch.state, ref=False)
@@ -125,12 +126,12 @@ def _with_state_if_reachable(repository: Repository) -> tuple[Inputs, list[Probl
     return inputs, []
 
 
-def _planned(inputs: Inputs, scope: Scope, at: datetime | None = None) -> tuple[Plan, Result]:
+def planned(inputs: Inputs, scope: Scope, at: datetime | None = None) -> tuple[Plan, Result]:
     state = inputs.branch.state
     require_known(scope, state, inputs.fleet)
     plan = inputs.planner.plan(state, Clock(now := at or datetime.now(UTC).replace(microsecond=0)))
     problems = scope.narrow(plan.problems, plan.decisions)
-    planned = replace(state, decisions=plan.decisions)
+    decided = replace(state, decisions=plan.decisions)
     return plan, Result(
-        inputs.snapshot.commit, True, problems, (), planned, scope, path=inputs.repository.path, time=now
+        inputs.snapshot.commit, True, problems, (), decided, scope, path=inputs.repository.path, time=now
     )

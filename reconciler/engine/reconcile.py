@@ -89,12 +89,13 @@ def _converge(run: Run, request: Request, step: StepResult) -> None:
 
 
 def _wait(run: Run, request: Request, step: StepResult, end: datetime) -> bool:
-    """For a moment, if `--wait` has something to wait for and time left. Returns whether it did."""
+    """For a moment, if `--wait` has something that can still succeed, and time left. Returns whether it did."""
     if request.wait is None:
         return False
-    announced, run.waiting = set(run.waiting), list(unsettled(step.state, request.scope, run.findings))
+    found = unsettled(step.state, request.scope, run.findings, end)
+    announced, run.waiting = set(run.waiting), [each.problem for each in found]
     is_due = any(deadline.cluster and request.now() <= deadline.time < end for deadline in step.deadlines)
-    if not (run.waiting or is_due) or request.clock() >= end:
+    if not (is_due or any(each.may_settle for each in found)) or request.clock() >= end:
         return False
     for problem in (problem for problem in run.waiting if problem not in announced):
         log.info("Waiting for %s: %s", problem.subject, problem.message)

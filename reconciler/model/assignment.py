@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
+from reconciler.model.checks import Soak
 from reconciler.model.facts import Capabilities, ClusterFacts, FactsRequest
 from reconciler.model.k8s.objects import Manifest, ObjectId
 from reconciler.model.problems import Problem
@@ -47,9 +48,24 @@ class TargetWork:
     orphans: bool = False
     suspended: bool = False
     notice: Problem | None = None
+    soak: Soak | None = None
+    queries: Mapping[str, str] = field(default_factory=dict)
+    """Of the soak's checks, by name."""
 
     def replace(self, **changes: Any) -> "TargetWork":
         return replace(self, **changes)
+
+    @property
+    def attempt(self) -> int:
+        return (self.target.as_desired if self._is_at_the_end else self.target).attempt
+
+    @property
+    def is_rollback(self) -> bool:
+        return self.target.is_rollback and not (self.target.next and self._is_at_the_end)
+
+    @property
+    def _is_at_the_end(self) -> bool:
+        return self.manifests is self.upcoming
 
     @property
     def at_the_end(self) -> "TargetWork":
@@ -119,6 +135,8 @@ class Assignment:
     """If given, nothing else is deleted."""
     baseline: tuple[TargetWork, ...] | None = None
     """What it was to run before this plan, if the changes are to be told apart by their cause."""
+    waiting: frozenset[str] = frozenset()
+    """The intents whose changes waited before this plan too, which neither alters nor releases them."""
 
     def changed_since(self, before: "Assignment") -> frozenset[str] | None:
         """The intents that need another sync. None stands for the whole cluster."""
@@ -145,4 +163,5 @@ class Assignment:
         """Manifests follow from the pin, so they need no comparing. A failure must reach the cluster's backup."""
         t, failed = work.target, self.context.decisions[work.intent].failed
         options = (work.goal, work.namespace, work.user, work.adopts, work.orphans, work.suspended, work.former_names)
-        return *options, failed, t.phase == Phase.RETIRING, t.revision, t.digest, t.release, t.next, t.scheduled
+        pin = (t.revision, t.digest, t.release, t.next, t.scheduled, t.deferred)
+        return *options, *pin, failed, t.phase == Phase.RETIRING, work.soak, work.queries

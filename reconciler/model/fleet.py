@@ -5,12 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from reconciler.model.problems import Origin, Problem, Refusal
+from reconciler.model.spec.approval import Approval
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.fields import Document
 from reconciler.model.spec.flavor import Flavor
+from reconciler.model.spec.freeze import Freeze
 from reconciler.model.spec.intent import Intent
 from reconciler.model.spec.network import Network
 from reconciler.model.spec.placement import Group, PlacementPolicy
+from reconciler.model.spec.rollout import RolloutPolicy
 from reconciler.model.spec.settings import Settings
 from reconciler.model.spec.tenant import Tenant
 from reconciler.model.tree import Tree
@@ -34,6 +37,9 @@ class Fleet:
     clusters: Mapping[str, Cluster]
     flavors: Mapping[str, Flavor]
     policies: Mapping[str, PlacementPolicy]
+    rollout_policies: Mapping[str, RolloutPolicy]
+    freezes: Mapping[str, Freeze]
+    approvals: Mapping[str, Approval]
     groups: Mapping[str, Group]
     networks: Mapping[str, Network]
     tenants: Mapping[str, Tenant]

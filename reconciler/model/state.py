@@ -107,6 +107,7 @@ class Pin(Record):
     inventory: str | None = Field(None, alias="inventory")
     """The commit to take the Cluster from, for one that is newer than the revision."""
     release: Release | None = Field(None, alias="release")
+    attempt: int = Field(1, alias="attempt")
 
 
 class Target(Record):
@@ -125,6 +126,13 @@ class Target(Record):
     size: Size = Field(default_factory=Size, alias="size")
     inventory: str | None = Field(None, alias="inventory")
     release: Release | None = Field(None, alias="release")
+    attempt: int = Field(1, alias="attempt")
+    same_as: int | None = Field(None, alias="sameAs")
+    """The earlier revision that last changed it, if this one has not."""
+    is_rollback: bool = Field(False, alias="isRollback")
+    """It has returned to what it ran before, so its Jobs and hooks have had their turn."""
+    deferred: bool = Field(False, alias="deferred")
+    """A freeze or a suspension came between its pin and the sync that was to apply it."""
     demand: dict[str, dict[str, str]] = Field({}, alias="demand")
     """What it is charged, by pool and resource. While it changes, the most of what it was and is to be."""
     demand_elsewhere: dict[str, dict[str, str]] = Field({}, alias="demandElsewhere")
@@ -193,6 +201,18 @@ class Wave(Record):
     since: datetime = Field(alias="since")
     soaks_until: datetime | None = Field(None, alias="soaksUntil")
     is_revert: bool = Field(False, alias="isRevert")
+    name: str | None = Field(None, alias="name")
+    check: Wait | None = Field(None, alias="check")
+    """The check that holds it up: for lack of data, or as the soak is over."""
+    stand_in: str | None = Field(None, alias="standIn")
+    """The cluster of a later wave that is in this one, which has lost its own."""
+
+    @property
+    def held_by(self) -> Wait | None:
+        return self.check and self.check.replace(number=self.number, wave=self.name)
+
+    def __str__(self) -> str:
+        return f"wave {self.name or self.number}"
 
 
 class Start(Record):
@@ -222,6 +242,8 @@ class Decision(Record):
     orphans: bool = Field(False, alias="orphans")
     """Its objects stay when a target goes. Recorded, like `suspended_on`, as it must outlast the intent's file."""
     suspended_on: tuple[str, ...] = Field((), alias="suspendedOn")
+    rollout_policy: str | None = Field(None, alias="rolloutPolicy")
+    """For a tenant's intent, the one that its waves come from."""
     is_divided: bool = Field(False, alias="isDivided")
     removed: bool = Field(False, alias="removed")
     """The intent has left the repository. The decision goes with its last target."""
@@ -249,9 +271,14 @@ class Decision(Record):
         return [target for target in self.targets if target.phase != Phase.RETIRING]
 
     @property
+    def is_in_doubt(self) -> bool:
+        """It is held for a fault. One that is only suspended is decided like any other, and its targets wait."""
+        return self.hold is not None and self.hold.code != SUSPENDED
+
+    @property
     def ending(self) -> list[Target]:
         """The targets that it should end up with."""
-        return self.staying if self.failed or self.hold else [target.as_desired for target in self.staying]
+        return self.staying if self.failed or self.is_in_doubt else [target.as_desired for target in self.staying]
 
     def target_on(self, cluster: str) -> Target | None:
         return next((target for target in self.targets if target.cluster == cluster), None)
@@ -280,6 +307,11 @@ class JobRun(Record):
     hash: str = Field(alias="hash")
     outcome: Literal["started", "succeeded", "failed", "lost", "gone"] = Field(alias="outcome")
     """A Job is lost if it was deleted before its end was seen. Format 1 called that gone, and went on from it."""
+    attempt: int = Field(1, alias="attempt")
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("failed", "lost")
 
 
 Event = Literal["install", "upgrade", "rollback", "delete", "none"]
@@ -301,6 +333,16 @@ class HookRun(Record):
         return [key for key, outcome in self.results.items() if outcome == "failed"]
 
 
+class CheckResult(Record):
+    """What the samples of one check have shown. It holds no figure that ticks."""
+
+    asked: str = Field(alias="asked")
+    """The digest of the check, the soak and its start."""
+    outcome: Literal["measuring", "no-data", "passed", "failed"] = Field(alias="outcome")
+    since: datetime = Field(alias="since")
+    message: str | None = Field(None, alias="message")
+
+
 class TargetStatus(Record):
     sync: Sync = Field(Sync.PENDING, alias="sync")
     health: Health = Field(Health.UNKNOWN, alias="health")
@@ -320,6 +362,22 @@ class TargetStatus(Record):
     """Workloads that were added while it ran, and have yet to be healthy. What they replace stays until then."""
     unreported: dict[str, datetime] = Field({}, alias="unreported")
     """New custom resources that their controller has yet to give a status, and since when."""
+    applying: int | None = Field(None, alias="applying")
+    """The revision that it has a part of."""
+    failed: int | None = Field(None, alias="failed")
+    """The revision that a Job or a hook has failed for."""
+    wait: Wait | None = Field(None, alias="wait")
+    """What the rest of it waits for, on the cluster."""
+    paused: dict[str, str] = Field({}, alias="paused")
+    """The objects that are annotated to be left alone, each with that annotation."""
+    checks: dict[str, CheckResult] = Field({}, alias="checks")
+
+    def has_begun(self, target: Target) -> bool:
+        """Whether the target's pin has reached the cluster, at least in part."""
+        revisions = range(target.same_as or target.revision, target.revision + 1)
+        has_run_hooks = bool(self.hooks and self.hooks.results and self.hooks.revision == target.revision)
+        is_partial = self.applying in revisions or (has_run_hooks and self.revision != target.revision)
+        return is_partial or (self.revision in revisions and self.digest == target.digest)
 
     def runs(self, target: Target) -> bool:
         return self.sync == Sync.APPLIED and (self.revision, self.digest) == (target.revision, target.digest)
@@ -327,7 +385,7 @@ class TargetStatus(Record):
     @property
     def unseen(self) -> "TargetStatus":
         times = dict.fromkeys(("healthy_since", "unhealthy_since", "unschedulable_since"))
-        return self.replace(health=Health.UNKNOWN, message=None, **times)
+        return self.replace(health=Health.UNKNOWN, message=None, wait=None, checks={}, **times)
 
 
 class ClusterStatus(Record):

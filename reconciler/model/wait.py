@@ -11,32 +11,38 @@ from reconciler.model.k8s.units import moment
 from reconciler.model.record import Record
 
 WaitKind = Literal[
-    "cluster", "dependency", "dependents", "failback", "failed-revision", "group", "held-intent", "hook", "in-use",
-    "max-concurrent", "paused", "prune-guard", "recovery", "replacement", "soak", "stage", "start-time",
-    "terminating", "unconfirmed", "wave",
+    "approval", "check", "cluster", "dependency", "dependents", "failback", "failed-revision", "freeze", "group",
+    "held-intent", "hook", "in-use", "max-concurrent", "paused", "prune-guard", "recovery", "replacement", "soak",
+    "stage", "start-time", "suspended", "terminating", "unconfirmed", "wave",
 ]  # fmt: skip
+DELIBERATE: tuple[WaitKind, ...] = ("approval", "freeze", "suspended")
+"""The gates that people shut, and that no health opens."""
 
 _SENTENCES: dict[WaitKind, str] = {
+    "approval": "approval of wave {wave}",
+    "check": "check {name} of wave {wave}{where}{message}",
     "cluster": "its cluster",
     "dependency": "{name}{need}{where}",
     "dependents": "{among} to leave, or to stop depending on it",
     "failback": "its cluster to recover, for the failback",
     "failed-revision": "a fix, as revision {number} failed",
+    "freeze": "freeze {name} to {lifted}{reason}",
     "group": "another move in group {name} to finish",
     "held-intent": "{name} to be mended or placed, as it may want this object",
     "hook": "its hook {name}",
     "in-use": "the pods that use it to be replaced",
     "max-concurrent": "its turn under maxConcurrent",
-    "paused": f"the annotation {PAUSED_ANNOTATION} to be removed",
+    "paused": "the annotation {annotation} to be removed{source}",
     "prune-guard": "the prune guard to be released",
     "recovery": "{recovery}",
     "replacement": "{name} to be healthy{where}",
-    "soak": "wave {number} to finish",
+    "soak": "wave {wave} to finish",
     "stage": "{name} to be healthy{message}",
     "start-time": "its greenest hour, {until}",
+    "suspended": "suspend to be lifted from {name}",
     "terminating": "{name} to be gone",
     "unconfirmed": "git to confirm that no later decision keeps it",
-    "wave": "wave {number} to finish",
+    "wave": "wave {wave} to finish",
 }
 _NEEDS = {"held": ", which is held", "unplaced": " to run somewhere", None: " to be healthy"}
 
@@ -44,16 +50,42 @@ _NEEDS = {"held": ", which is held", "unplaced": " to run somewhere", None: " to
 class Wait(Record):
     kind: WaitKind = Field(alias="kind")
     name: str | None = Field(None, alias="name")
-    """Of the intent, group or object."""
+    """Of the intent, group, object, check or Freeze."""
     among: tuple[str, ...] = Field((), alias="among")
     """The clusters or, for `dependents`, the intents. `more` counts those that are left out."""
     more: int = Field(0, alias="more")
     number: int | None = Field(None, alias="number")
     """Of the wave or revision."""
+    wave: str | None = Field(None, alias="wave")
+    """The wave's name, if it has one."""
     until: datetime | None = Field(None, alias="until")
+    soak: str | None = Field(None, alias="soak")
+    """How long the wave is to soak, once it is healthy."""
     cause: Literal["held", "unplaced"] | None = Field(None, alias="cause")
     """Why a dependency has no health to wait for."""
     message: str | None = Field(None, alias="message")
+    then: tuple["Wait", ...] = Field((), alias="then")
+    """Later gates that are shut as well."""
+
+    @staticmethod
+    def first_of(*waits: "Wait | None") -> "Wait | None":
+        """The first that there is, followed by those of the others that people have shut."""
+        gates = [gate for wait in waits if wait for gate in wait.gates]
+        return gates[0].replace(then=tuple(g for g in gates[1:] if g.kind in DELIBERATE)) if gates else None
+
+    @property
+    def gates(self) -> tuple["Wait", ...]:
+        return self.replace(then=()), *self.then
+
+    @property
+    def deliberate(self) -> frozenset[WaitKind]:
+        return frozenset(gate.kind for gate in self.gates if gate.kind in DELIBERATE)
+
+    @property
+    def in_full(self) -> str:
+        """With the end of a soak, and the later gates."""
+        end = f"until {moment(self.until)}" if self.kind == "soak" and self.until else self.soak and f"for {self.soak}"
+        return ", then ".join((f"{self} (it soaks {end})" if end else str(self), *map(str, self.then)))
 
     def on(self, names: Sequence[str], most: int = 8) -> "Wait":
         """Every target of a large fleet may store one, so it names only the first."""
@@ -64,6 +96,11 @@ class Wait(Record):
         return _SENTENCES[self.kind].format(
             name=self.name,
             number=self.number,
+            wave=self.wave or self.number,
+            lifted=f"end at {moment(until)}" if until else "be removed",
+            reason=f" ({self.message})" if self.message else "",
+            annotation=self.message or PAUSED_ANNOTATION,
+            source=f" from {self.name}" if self.name else "",
             among=among,
             where=among and f" on {among}",
             need=_NEEDS[self.cause],

@@ -1,14 +1,15 @@
 """What each cluster was to run before a plan, so that the plan can be compared with it without asking a cluster."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
 from reconciler.model.assignment import Assignment, Goal, TargetWork
 from reconciler.model.problems import Refusal
-from reconciler.model.state import ClusterStatus, Health, Phase, State, Sync, Target, TargetStatus
+from reconciler.model.state import ClusterStatus, Decision, Health, Phase, State, Sync, Target, TargetStatus
+from reconciler.model.wait import WaitKind
 from reconciler.plan.planner import Plan, Planner
 from reconciler.plan.removed_clusters import returned
 from reconciler.plan.renames import renamed
@@ -19,8 +20,12 @@ def with_baseline(planner: Planner, assignments: Mapping[str, Assignment], befor
     planner.renderer.capabilities.update(before.capabilities)
     planned = {(work.intent, name): work for name, each in assignments.items() for work in each.targets}
     baseline: dict[str, list[TargetWork]] = defaultdict(list)
+    waiting: dict[str, set[str]] = defaultdict(set)
+    after = next((each.context.decisions for each in assignments.values()), {})
     for name, decision in returned(renamed(before, planner.fleet), planner.fleet).decisions.items():
         label = next((old for old in (name, *reversed(decision.former_names)) if old in before.decisions), name)
+        for cluster in _still_waiting(decision, after[name]) if name in after else ():
+            waiting[cluster].add(name)
         for target in decision.targets:
             if target.dormant or (now := planned.get((name, target.cluster))) is None:
                 continue
@@ -31,21 +36,58 @@ def with_baseline(planner: Planner, assignments: Mapping[str, Assignment], befor
             baseline[target.cluster].append(
                 TargetWork(label, target, Goal.RUN, manifests, decision.namespace, tenant=now.tenant)
             )
-    return {name: replace(each, baseline=tuple(baseline[name])) for name, each in assignments.items()}
+    return {
+        name: replace(each, baseline=tuple(baseline[name]), waiting=frozenset(waiting[name]))
+        for name, each in assignments.items()
+    }
 
 
-def carried_out(plan: Plan, state: State, clusters: Iterable[str], commit: str, now: datetime) -> State:
-    """The state once all that a plan of `commit` may do is done. What the prune guard holds is still there."""
+def _shut(decision: Decision) -> set[tuple[str, str]]:
+    """By cluster, the gates that people have shut."""
+    return {(target.cluster, kind) for target in decision.targets if target.wait for kind in target.wait.deliberate}
+
+
+def _still_waiting(before: Decision, after: Decision) -> Iterator[str]:
+    """The clusters whose changes were decided before, and are no nearer for this plan."""
+
+    def goal(target: Target) -> object:
+        return target.phase == Phase.RETIRING or (target.as_desired.digest, target.as_desired.revision)
+
+    for target in before.targets if _shut(before) <= _shut(after) else ():
+        if target.wait and (later := after.target_on(target.cluster)) and goal(later) == goal(target):
+            yield target.cluster
+
+
+def carried_out(
+    plan: Plan, state: State, clusters: Iterable[str], commit: str, now: datetime, *, stops_at: Collection[WaitKind]
+) -> State:
+    """The state once all that a plan of `commit` may do is done. What the prune guard holds is still there.
+
+    An intent with a target at one of the gates `stops_at` stays as planned, and so does what depends on it.
+    """
     decisions = {}
+    stopped = {
+        name for name, decision in plan.decisions.items() if any(kind in stops_at for _, kind in _shut(decision))
+    }
+    while more := {
+        name
+        for name, decision in plan.decisions.items()
+        if name not in stopped and any(t.wait and t.wait.name in stopped for t in decision.targets)
+    }:
+        stopped |= more
     for name, decision in plan.decisions.items():
+        if name in stopped:
+            decisions[name] = decision
+            continue
+        is_held = decision.failed or decision.is_in_doubt
         done: dict[str, object] = {"phase": Phase.ACTIVE, "replaces": (), "good": None, "updated": None}
-        done |= {} if decision.failed or decision.hold else {"dormant": False, "wait": None}
+        done |= {} if is_held else {"dormant": False, "deferred": False, "wait": None}
         kept = (t for t in decision.targets if t.wait and t.wait.kind == "prune-guard")
         targets = tuple(
             sorted((*(t.replace(**done) for t in decision.ending), *kept), key=lambda target: target.cluster)
         )
         if targets or not decision.removed:
-            good = decision.last_good if decision.failed or decision.hold else decision.desired
+            good = decision.last_good if is_held else decision.desired
             decisions[name] = decision.replace(targets=targets, wave=None, last_good=good)
     assert state.fleet is not None
     status = {name: ClusterStatus(cluster=name, reachable=True, since=now) for name in clusters} | dict(plan.status)
@@ -53,7 +95,7 @@ def carried_out(plan: Plan, state: State, clusters: Iterable[str], commit: str, 
     for name, decision in decisions.items():
         for t in decision.staying:
             seen = state.status_of(name, t.cluster)
-            is_new = not seen.runs(t) and not t.dormant
+            is_new = not (seen.runs(t) or t.dormant or t.deferred)
             as_done = {"sync": Sync.APPLIED, "health": Health.HEALTHY, "revision": t.revision, "digest": t.digest}
             applied[t.cluster] |= {name: seen.replace(**as_done)} if is_new else {}
     status = {name: found.replace(targets=found.targets | applied[name]) for name, found in status.items()}

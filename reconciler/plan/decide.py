@@ -12,16 +12,18 @@ from reconciler.model.spec.rollout import DEFAULT_TIMEOUT
 from reconciler.model.state import Decision, Size, State
 from reconciler.placement.engine import Placement
 from reconciler.placement.fit import MAY_NOT_RUN
+from reconciler.plan.checks import unanswerable
 from reconciler.plan.pins import Pins
 from reconciler.plan.revisions import has_changed, is_revert, revise, unaffected
 from reconciler.plan.schedules import with_schedule, with_starts
 from reconciler.plan.tenants import demand_elsewhere
 from reconciler.render.intent import IntentRenderer
 from reconciler.render.renderer import Renderer
+from reconciler.rollout.calendar import Calendar
 from reconciler.rollout.clock import Clock, Deadline
-from reconciler.rollout.gates.context import GateContext
 from reconciler.rollout.gates.dependency import with_former_networks
-from reconciler.rollout.progress import gated
+from reconciler.rollout.gates.suspension import suspension
+from reconciler.rollout.progress import RolloutContext, gated
 from reconciler.rollout.targets import DesiredTarget, advance
 
 
@@ -34,6 +36,7 @@ class Decider:
     commit: str
     state: State
     clock: Clock
+    calendar: Calendar
     placement: Placement
     decisions: dict[str, Decision]
     deadlines: list[Deadline] = field(default_factory=list)
@@ -58,7 +61,7 @@ class Decider:
                 size, digest, choice.reason, *charged, release, choice.pods, choice.may_not_run
             )
         self.fresh |= {(intent.name, cluster) for cluster in rendered}
-        revision = revise(previous, renderer, rendered, self.state, self.pins, self.commit)
+        previous, revision = revise(previous, renderer, rendered, self.state, self.pins, self.commit)
         asked = {**desired, **dict.fromkeys(result.stuck)}
         divided = renderer.rules.divide is not None
         groups = [group for group in fleet.groups.values() if group.spec.members.matches(intent.labels)]
@@ -69,6 +72,7 @@ class Decider:
             labels=intent.labels,
             depends_on=tuple(intent.needs),
             renamed_from=intent.spec.renamed_from,
+            rollout_policy=renderer.waves_policy if intent.tenant else None,
             is_divided=divided,
             removed=False,
             desired=revision,
@@ -78,6 +82,7 @@ class Decider:
                 asked,
                 revision.number,
                 self.commit,
+                renderer.attempt,
                 self.clock.now,
                 divided=divided,
                 in_pairs=bool(groups),
@@ -86,24 +91,26 @@ class Decider:
             why=previous.why if asked.keys() == {target.cluster for target in previous.staying} else result.why,
             spread_over=result.spread_over,
         )
-        rollout, clusters = intent.spec.rollout, [fleet.clusters[name] for name in asked]
+        rollout, clusters = renderer.rollout, [fleet.clusters[name] for name in asked]
         # A canary that it has failed over from is still its canary.
         awaited = [fleet.clusters[name] for name, outage in previous.outages.items() if outage.cause == "unreachable"]
         goal = with_starts(goal, previous, intent, clusters, self.clock.now)
-        is_new = bool(rollout or intent.needs or goal.starts) and revision != previous.desired
-        context = GateContext(
+        is_new = revision != previous.desired
+        context = RolloutContext(
             before=previous,
             goal=goal,
             decided=self.decisions,
+            fleet=fleet,
             state=self.state,
             clock=self.clock,
+            calendar=self.calendar,
+            content=partial(self.pins.content, goal),
             groups=groups,
             rollout=rollout,
             waves={cluster.name: rollout.wave_of(cluster) for cluster in (*clusters, *awaited)} if rollout else {},
-            frozen={c.name for c in clusters if c.spec.suspend or intent.is_suspended_on(c)} | result.stuck,
-            unaffected=unaffected(previous, desired, rendered, self.pins) if is_new else (),
-            is_revert=is_new and is_revert(previous, renderer.inputs, desired, self.pins),
-            is_divided=divided,
+            stuck={name for name in asked if suspension(goal, name, fleet)} | result.stuck,
+            unaffected=unaffected(previous, renderer, desired, rendered, self.state, self.pins) if is_new else (),
+            is_revert=is_new and rollout is not None and is_revert(previous, renderer, desired, self.pins),
             repin=partial(self.pins.repin, goal, self.commit),
         )
         decision, deadlines = gated(context)
@@ -129,7 +136,9 @@ class Decider:
 
     def notices(self, decision: Decision) -> Iterator[Problem]:
         fleet, name = self.renderer.fleet, decision.intent
-        rollout, origin = fleet.intents[name].spec.rollout, fleet.origins["Intent", name]
+        renderer, origin = self.renderer.of(fleet.intents[name]), fleet.origins["Intent", name]
+        rollout = renderer.rollout
+        yield from unanswerable(decision, renderer)
         if decision.failed:
             message = f"{progress(decision, self.state)}. Push a fix, or raise rollout.attempt."
             yield origin.at("spec", "rollout").problem("rollout-failed", message).about(intent=name)
@@ -141,7 +150,8 @@ class Decider:
                 )
                 yield problem.about(intent=name, cluster=target.cluster).as_warning()
         for target in decision.targets:
-            kept = [cluster for cluster in target.replaces if decision.target_on(cluster)]
+            is_put_off = target.wait and target.wait.deliberate
+            kept = [cluster for cluster in target.replaces if decision.target_on(cluster) and not is_put_off]
             self.deadlines += [Deadline(target.since + timeout, name)] if kept else []
             if kept and self.clock.now >= target.since + timeout and not self.state.is_healthy(name, target):
                 cause = target.wait and f"it waits for {target.wait}"

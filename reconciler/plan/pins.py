@@ -9,8 +9,12 @@ from reconciler.model.k8s.secrets import public_digest
 from reconciler.model.problems import Refusal
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.state import Decision, Phase, Pin, Release, Revision, Size, Target
+from reconciler.render.content import content_digest
 from reconciler.render.intent import IntentRenderer
 from reconciler.render.renderer import Renderer
+
+_UNKNOWN = "?" * 65
+"""No Approval can hold this."""
 
 
 class Pins:
@@ -30,7 +34,7 @@ class Pins:
     def desired(self, decision: Decision, target: Target) -> tuple[Manifest, ...]:
         """What the tip gives a target that is on its way to the desired revision. Nothing for any other."""
         target, number = target.as_desired, decision.desired and decision.desired.number
-        if decision.hold or target.phase == Phase.RETIRING or target.revision != number:
+        if decision.is_in_doubt or target.phase == Phase.RETIRING or target.revision != number:
             return ()
         key = (decision.intent, target.cluster, None, target.digest)
         if key not in self._made and decision.intent in self._tip.fleet.intents:
@@ -84,9 +88,7 @@ class Pins:
                 options = renderer.on(cluster, desired.release).options
                 option = next((each for each in options if each.flavor == desired.size.flavor), options[0])
                 size = desired.size.replace(flavor=option.flavor, replicas=option.replicas)
-                at = Pin(
-                    revision=at.number, commit=at.commit, digest="", size=size, inventory=tip, release=desired.release
-                )
+                at = desired.pin.replace(revision=at.number, commit=at.commit, size=size, inventory=tip)
             elif at != desired.pin:
                 self.render(decision, desired.at(at))
                 cluster = self._cluster(desired.cluster, at.inventory or at.commit) or cluster
@@ -97,6 +99,17 @@ class Pins:
         pin = at.replace(size=size, digest=public_digest(manifests))
         self._made[decision.intent, desired.cluster, pin.commit, pin.digest] = manifests
         return pin
+
+    def content(self, decision: Decision, name: str, commit: str | None) -> str | None:
+        """What an Approval would say of a cluster, at a commit or at the tip. None if that has no such cluster."""
+        tip = self._tip
+        if commit is None:
+            return content_digest(tip.of(tip.fleet.intents[decision.intent]), tip.fleet.clusters[name]) or _UNKNOWN
+        try:
+            cluster = self._cluster(name, commit)
+            return (content_digest(self.renderer_of(decision, commit), cluster) or _UNKNOWN) if cluster else None
+        except Refusal:
+            return _UNKNOWN
 
     def _cluster(self, name: str, commit: str) -> Cluster | None:
         then = self._renderer(commit).fleet.clusters

@@ -16,13 +16,19 @@ from reconciler.plan.schedules import start_times
 from reconciler.render.intent import IntentRenderer
 from reconciler.render.renderer import Renderer
 from reconciler.render.workloads import workloads_in
+from reconciler.rollout.calendar import Calendar
 from reconciler.rollout.failover import is_isolated
 
 _UNREACHABLE = Taint(key="reconciler/unreachable", effect="NoSchedule")
 
 
 def placement_request(
-    renderer: Renderer, state: State, held: Collection[str], starts: Mapping[str, Sequence[Target]], now: datetime
+    renderer: Renderer,
+    state: State,
+    held: Collection[str],
+    starts: Mapping[str, Sequence[Target]],
+    calendar: Calendar,
+    now: datetime,
 ) -> PlacementRequest:
     """`starts` has the targets that placement is to take as running."""
     fleet = renderer.fleet
@@ -31,6 +37,11 @@ def placement_request(
     for name, intent in fleet.intents.items():
         if name not in held:
             whole = intent_request(renderer.of(intent), state.decisions.get(name), starts.get(name, ()), unreachable)
+            homes = [fleet.clusters[t.cluster] for t in whole.targets if t.cluster in fleet.clusters]
+            if calendar.wait(name, intent.labels, homes) or any(
+                c.spec.suspend or intent.is_suspended_on(c) for c in homes
+            ):
+                whole = replace(whole, lingers=True)
             if times := start_times(intent, state.decisions.get(name), now):
                 # Its carbon changes with the hour, and a Job that followed it would run again and again.
                 settled = replace(whole.rules, rebalance=False)
@@ -84,7 +95,7 @@ def intent_request(
         targets=[target.as_desired for target in targets],
         behind={target.cluster for target in targets if target.next},
         shunned=shunned,
-        lingers=bool(spec.rollout or spec.depends_on),
+        lingers=bool(renderer.rollout or spec.depends_on),
         spread_over=previous.spread_over if previous else {},
     )
 

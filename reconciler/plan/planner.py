@@ -16,6 +16,7 @@ from reconciler.model.state import SUSPENDED, ClusterStatus, Decision, FleetReco
 from reconciler.placement.engine import Placement, place
 from reconciler.placement.request import PlacementRequest
 from reconciler.plan import guard
+from reconciler.plan.checks import soak_of
 from reconciler.plan.conflicts import clashes, contests
 from reconciler.plan.decide import Decider
 from reconciler.plan.holds import blocked_removals, held
@@ -26,12 +27,15 @@ from reconciler.plan.releases import Releases
 from reconciler.plan.removed_clusters import remembered, returned
 from reconciler.plan.renames import renamed, require_names_kept
 from reconciler.plan.revisions import rewritten
-from reconciler.plan.tenants import over_quota, require_same_bounds
+from reconciler.plan.tenants import over_quota, require_same_bounds, require_same_gates
 from reconciler.plan.work import work_for
 from reconciler.render.renderer import Remotes, Renderer
+from reconciler.rollout.calendar import Calendar
 from reconciler.rollout.clock import Clock, Deadline
+from reconciler.rollout.deferral import with_deferrals
+from reconciler.rollout.departures import with_departures
 from reconciler.rollout.failover import is_isolated, watched
-from reconciler.rollout.gates.departure import with_departures
+from reconciler.rollout.gates.context import GateContext
 from reconciler.rollout.targets import retire
 
 _ECHOES = ("unplaced", "unknown-reference", "removal-blocked")
@@ -76,6 +80,7 @@ class Planner:
         self.renderer = Renderer(fleet, remotes)
         self.pins = Pins(self.renderer, fleet_at)
         self._releases = Releases(self.renderer, self.pins, State())
+        self._calendar: Calendar
         self._work: dict[tuple[str, str], tuple[Decision, TargetWork]] = {}
 
     def plan(self, state: State, clock: Clock, allow_prune: str | None = None, *, is_rewritten: bool = False) -> Plan:
@@ -85,6 +90,7 @@ class Planner:
         self.renderer.capabilities.update(state.capabilities)
         self._releases = Releases(self.renderer, self.pins, state)
         self.renderer.release_of = self._releases.of
+        calendar = self._calendar = Calendar(fleet.freezes, clock.now)
         holds = {name: list(broken.problems) for name, broken in fleet.broken.items()}
         for name, intent in fleet.intents.items():
             try:
@@ -92,8 +98,7 @@ class Planner:
                 require_names_kept(intent, state.decisions.get(name), fleet.origin(intent))
                 require_same_bounds(intent, fleet, state)
                 require_ipam(intent, fleet)
-                if intent.is_suspended:
-                    holds[name] = [Problem(SUSPENDED, f"{name} is suspended", "warning", intent=name)]
+                require_same_gates(self.renderer.of(intent), state.decisions.get(name), calendar)
             except Refusal as refusal:
                 holds[name] = [problem.about(intent=name) for problem in refusal.problems]
                 if holds[name][0].code == PENDING and name in state.decisions and (hold := state.decisions[name].hold):
@@ -105,13 +110,20 @@ class Planner:
         reasons = [problem for problems in draft.holds.values() for problem in problems]
         if fleet.fatal:  # One run shows every problem, but for those that only echo the cause.
             raise Refusal(*dict.fromkeys((*fleet.problems, *(p for p in reasons if p.code not in _ECHOES))))
-        problems = (*fleet.unreadable, *reasons, *fleet.notices, *draft.notices, *self._of_clusters(state))
+        problems = (
+            *fleet.unreadable,
+            *map(self._unless_suspended, reasons),
+            *fleet.notices,
+            *draft.notices,
+            *self._of_clusters(state),
+        )
+        deadlines += (*draft.deadlines, *calendar.deadlines)
         removed, known = remembered(state, fleet, clock.now), self.renderer.capabilities
         pinned = (*draft.decisions.values(), *(each for cluster in removed.values() for each in cluster.decisions))
         return Plan(
             dict(sorted(draft.decisions.items())),
             tuple(dict.fromkeys(problems)),
-            tuple(deadline for deadline in (*deadlines, *draft.deadlines) if not clock.has_passed(deadline)),
+            tuple(deadline for deadline in deadlines if not clock.has_passed(deadline)),
             draft.placement,
             {name: status for name, status in state.status.items() if name in fleet.clusters},
             removed,
@@ -123,7 +135,12 @@ class Planner:
     def work(self, decision: Decision, target: Target) -> TargetWork:
         key = (decision.intent, target.cluster)
         if key not in self._work or self._work[key][0] is not decision:
-            self._work[key] = decision, work_for(decision, target, self.fleet, self.pins)
+            work = work_for(decision, target, self.fleet, self.pins)
+            if decision.wave and not decision.hold and (intent := self.fleet.intents.get(decision.intent)):
+                with suppress(Refusal):
+                    soak, queries = soak_of(decision, target, self.renderer.of(intent))
+                    work = work.replace(soak=soak, queries=queries)
+            self._work[key] = decision, work
         return self._work[key][1]
 
     def _start_downloads(self, state: State) -> None:
@@ -145,7 +162,7 @@ class Planner:
             if name in decisions and name not in holds:
                 failover = self.renderer.of(intent).rules.failover
                 decisions[name], starts[name], due = watched(
-                    decisions[name], failover, state, clusters, clock, may_start=may_start
+                    decisions[name], failover, state, clusters, clock, may_start=may_start and not intent.is_suspended
                 )
                 deadlines += due
         return replace(state, decisions=decisions), starts, deadlines
@@ -161,7 +178,7 @@ class Planner:
     ) -> _Draft:
         fleet = self.fleet
         holds = {**known, **{problem.intent or "": [problem] for problem in blocked_removals(fleet, state, known)}}
-        request = placement_request(self.renderer, state, holds, starts, clock.now)
+        request = placement_request(self.renderer, state, holds, starts, self._calendar, clock.now)
         try:
             draft = _Draft(place(request), holds)
         except Exception:
@@ -181,12 +198,18 @@ class Planner:
         for name, problems in holds.items():
             recorded = state.decisions.get(name) or Decision(intent=name, file=fleet.origins["Intent", name].file)
             draft.decisions[name] = held(self._with_removal_settings(recorded), problems, clock.now)
-        decider = Decider(self.renderer, self.pins, self._commit, state, clock, draft.placement, draft.decisions)
+        decider = Decider(
+            self.renderer, self.pins, self._commit, state, clock, self._calendar, draft.placement, draft.decisions
+        )
         needs = {name: intent.needs for name, intent in fleet.intents.items() if name not in holds}
         for name in filter(needs.__contains__, TopologicalSorter(needs).static_order()):
             try:
                 with contained(fleet.origins["Intent", name]):
                     decision = self._with_removal_settings(decider.decide(fleet.intents[name]))
+                if fleet.intents[name].is_suspended:
+                    draft.notices.append(said := Problem(SUSPENDED, f"{name} is suspended", "warning", intent=name))
+                    hold = state.decisions[name].hold if name in state.decisions else None
+                    decision = held(decision.replace(hold=hold), [said], clock.now)
             except Refusal as refusal:
                 draft.errors += [problem.about(intent=name) for problem in refusal.problems]
                 decision = Decision(intent=name, file="")  # Stands in until the draft is made again.
@@ -204,12 +227,25 @@ class Planner:
                     removed=True, targets=retiring, outages={}, home={}, why=(), **over
                 )
         guarded, held_back = guard.guarded(draft.decisions, fleet.settings.spec.prune, allow_prune)
-        draft.decisions, draft.deadlines = with_departures(guarded, state, fleet.clusters), decider.deadlines
+
+        def context_of(decision: Decision) -> GateContext:
+            return GateContext(decision, decision, guarded, fleet, state, clock, self._calendar)
+
+        departing = with_departures(guarded, context_of)
+        draft.decisions = {name: with_deferrals(each, state, context_of) for name, each in departing.items()}
+        draft.deadlines = decider.deadlines
         works = [self.work(d, target) for _, d in sorted(draft.decisions.items()) for target in self._in_inventory(d)]
         draft.notices += filter(None, (*held_back, *(work.notice for work in works)))
-        ending, fresh = [work.at_the_end for work in works], decider.fresh
+        # What is suspended keeps what it has, whatever it is to have.
+        ending = [work if work.suspended else work.at_the_end for work in works]
+        fresh = decider.fresh - {(work.intent, work.target.cluster) for work in works if work.suspended}
         draft.errors += (*contests(ending, fresh, state), *clashes(ending, fresh, fleet, state, self.pins))
         return draft
+
+    def _unless_suspended(self, problem: Problem) -> Problem:
+        """What is not to be placed now fails no pass for having no place."""
+        intent = self.fleet.intents.get(problem.intent or "")
+        return problem.as_warning() if problem.code == "unplaced" and intent and intent.is_suspended else problem
 
     def _with_removal_settings(self, decision: Decision) -> Decision:
         """What must still be known when the intent's file is gone."""

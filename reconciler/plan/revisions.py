@@ -1,4 +1,4 @@
-"""A revision counts the changes to an intent's render inputs."""
+"""A revision counts the changes to what an intent renders."""
 
 from collections.abc import Container, Mapping
 
@@ -7,6 +7,7 @@ from reconciler.model.k8s.secrets import has_secrets, public_digest
 from reconciler.model.problems import Refusal
 from reconciler.model.state import Decision, Phase, Revision, State, Target
 from reconciler.plan.pins import Pins
+from reconciler.render.content import fingerprint, renders_alike
 from reconciler.render.intent import IntentRenderer
 from reconciler.rollout.targets import DesiredTarget
 
@@ -15,13 +16,18 @@ Rendered = Mapping[str, tuple[Manifest, ...]]
 
 def revise(
     previous: Decision, renderer: IntentRenderer, rendered: Rendered, state: State, pins: Pins, commit: str
-) -> Revision:
-    if previous.desired and not has_changed(previous, renderer, rendered, state, pins):
-        return previous.desired
+) -> tuple[Decision, Revision]:
+    """The desired revision. Where other inputs render the same one, `previous` is moved on to those."""
+    desired = previous.desired
+    if desired and not has_changed(previous, renderer, rendered, state, pins):
+        if desired.inputs not in (None, renderer.inputs):
+            same, good = desired.replace(inputs=renderer.inputs), previous.last_good
+            previous = rewritten(previous, commit).replace(desired=same, last_good=same if good == desired else good)
+        return previous, previous.desired or desired
     # With nothing rendered, nobody knows whether the inputs hold a Secret's values.
     is_public = rendered and not any(m.id.type == SECRET for manifests in rendered.values() for m in manifests)
-    number = previous.desired.number + 1 if previous.desired else 1
-    return Revision(number=number, commit=commit, inputs=renderer.inputs if is_public else None)
+    number = desired.number + 1 if desired else 1
+    return previous, Revision(number=number, commit=commit, inputs=renderer.inputs if is_public else None)
 
 
 def has_changed(
@@ -29,7 +35,7 @@ def has_changed(
 ) -> bool:
     assert previous.desired is not None and state.fleet is not None
     # No recorded digest covers a Secret's values, so those are compared with the last commit that decided.
-    decided_at = None if previous.hold else state.fleet.commit
+    decided_at = None if previous.is_in_doubt else state.fleet.commit
 
     def renders_anew(target: Target) -> bool:
         """A cluster's values and a flavor's figures are inputs too. They show at the size that a target had."""
@@ -38,20 +44,27 @@ def has_changed(
             return False
         manifests = renderer.sized(cluster, target.size, target.release)
         return public_digest(manifests) != target.digest or (
-            has_secrets(manifests) and _digests(pins.render(previous, target, decided_at)) != _digests(manifests)
+            has_secrets(manifests) and fingerprint(pins.render(previous, target, decided_at)) != fingerprint(manifests)
         )
 
     targets = (target.as_desired for target in previous.staying if target.cluster in clusters)
     try:
-        recorded = previous.desired.inputs or pins.renderer_of(previous, decided_at or previous.desired.commit).inputs
-        return recorded != renderer.inputs or any(
-            renders_anew(t) for t in targets if t.revision == previous.desired.number
-        )
+        if any(renders_anew(t) for t in targets if t.revision == previous.desired.number):
+            return True
+        commit = previous.desired.commit if previous.desired.inputs else decided_at or previous.desired.commit
+        return not _is_as_at(previous.desired.replace(commit=commit), previous, renderer, pins)
     except Refusal:
         return True
 
 
-def is_revert(previous: Decision, inputs: str, desired: Mapping[str, DesiredTarget], pins: Pins) -> bool:
+def _is_as_at(revision: Revision, previous: Decision, renderer: IntentRenderer, pins: Pins) -> bool:
+    if revision.inputs == renderer.inputs:
+        return True
+    releases = {target.cluster: target.as_desired.release for target in previous.staying}
+    return renders_alike(pins.renderer_of(previous, revision.commit), renderer, releases)
+
+
+def is_revert(previous: Decision, renderer: IntentRenderer, desired: Mapping[str, DesiredTarget], pins: Pins) -> bool:
     """Whether the desired targets are those of the last good revision."""
     good = previous.last_good
     if good is None:
@@ -60,25 +73,50 @@ def is_revert(previous: Decision, inputs: str, desired: Mapping[str, DesiredTarg
     if not proven or any(name in desired and desired[name].digest != pin.digest for name, pin in proven.items()):
         return False
     try:
-        return (good.inputs or pins.renderer_of(previous, good.commit).inputs) == inputs
+        # No pin's digest covers a Secret's values, which a values file or a Cluster may have changed.
+        return _is_as_at(good, previous, renderer, pins) and all(
+            _is_same(previous, target.at(proven[name]), pins.from_tip(previous.intent, name, *like)[0], pins)
+            for target in previous.staying
+            if (name := target.cluster) in proven and name in desired
+            for like in [(desired[name].size, desired[name].release)]
+        )
     except Refusal:
         return False
 
 
-def unaffected(previous: Decision, desired: Mapping[str, DesiredTarget], rendered: Rendered, pins: Pins) -> set[str]:
-    """The clusters where what is desired is what runs."""
+def unaffected(
+    previous: Decision,
+    renderer: IntentRenderer,
+    desired: Mapping[str, DesiredTarget],
+    rendered: Rendered,
+    state: State,
+    pins: Pins,
+) -> set[str]:
+    """The clusters where a new revision would change nothing, and start no Job or hook."""
 
-    def is_same(target: Target) -> bool:
+    def is_left_alone(target: Target) -> bool:
+        status = state.status_of(previous.intent, target.cluster)
+        if (status.hooks and status.hooks.failures) or any(
+            run.has_failed and run.attempt < renderer.attempt for run in status.jobs.values()
+        ):
+            return False
         try:
-            manifests = rendered[target.cluster]
-            return not has_secrets(manifests) or _digests(pins.render(previous, target)) == _digests(manifests)
+            return _is_same(previous, target, rendered[target.cluster], pins)
         except Refusal:
             return False
 
     alike = (
         t for t in previous.targets if not t.dormant and t.cluster in desired and desired[t.cluster].digest == t.digest
     )
-    return {target.cluster for target in alike if is_same(target)}
+    return {target.cluster for target in alike if is_left_alone(target)}
+
+
+def _is_same(previous: Decision, target: Target, manifests: tuple[Manifest, ...], pins: Pins) -> bool:
+    """In all that their digest, which is the same, leaves out."""
+    if has_secrets(manifests):
+        return fingerprint(pins.render(previous, target)) == fingerprint(manifests)
+    restarted = pins.renderer_of(previous, target.commit).intent.spec.restart_on_change
+    return restarted == manifests[0].policy.restarts_on_change
 
 
 def rewritten(decision: Decision, commit: str) -> Decision:
@@ -98,7 +136,3 @@ def rewritten(decision: Decision, commit: str) -> Decision:
         last_good=desired.replace(commit=commit) if decision.last_good == desired else decision.last_good,
         targets=tuple(map(moved, decision.targets)),
     )
-
-
-def _digests(manifests: tuple[Manifest, ...]) -> set[object]:
-    return {(manifest.digest, manifest.generated and manifest.generated.inputs) for manifest in manifests}

@@ -6,11 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from reconciler.model.fleet import Fleet
 from reconciler.model.k8s.demand import Demand, exact, readable, to_amounts
 from reconciler.model.k8s.objects import ObjectId
-from reconciler.model.problems import Problem
+from reconciler.model.problems import Problem, listing
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.intent import Intent
+from reconciler.model.spec.rollout import Rollout
+from reconciler.model.spec.rollout_rules import RolloutRules, layered
 from reconciler.model.spec.tenant import TENANT_LABEL, Tenant
 from reconciler.model.state import Decision, State
+from reconciler.render.intent import IntentRenderer
+from reconciler.rollout.calendar import Calendar
 
 
 def may_have(tenant: Tenant, decision: Decision, state: State) -> bool:
@@ -37,6 +41,32 @@ def require_same_bounds(intent: Intent, fleet: Fleet, state: State) -> None:
         raise origin.refusal("tenant-bounds", message)
 
 
+def require_same_gates(renderer: IntentRenderer, decision: Decision | None, calendar: Calendar) -> None:
+    """A tenant's own edit must not take what runs out of a freeze, or from behind an approval."""
+    intent, fleet, now = renderer.intent, renderer.fleet, renderer.rollout
+    if intent.tenant is None or decision is None or not decision.targets:
+        return
+    origin = fleet.origin(intent)
+    names = [intent.name, *decision.former_names[-1:]]
+    for freeze in calendar.active:
+        if not freeze.covers(intent.name, intent.labels) and freeze.covers(intent.name, decision.labels):
+            message = f"these labels take it out of freeze {freeze.name}, which is in force; change them after that"
+            raise origin.at("metadata", "labels").refusal("tenant-bounds", message)
+        if intent.name in freeze.spec.except_ and freeze.covers(names[-1], decision.labels):
+            message = f"this name takes {names[-1]} out of freeze {freeze.name}. Ask for that name in its except too."
+            raise origin.at("metadata", "name").refusal("tenant-bounds", message)
+    named = Rollout(policy=decision.rollout_policy) if decision.rollout_policy else None
+    was, _, policy = layered(named, decision.labels, fleet, origin) if decision.rollout_policy else RolloutRules()
+    if was and (
+        freed := [n for n, c in fleet.clusters.items() if was.needs_approval(c) and not (now and now.needs_approval(c))]
+    ):
+        message = (
+            f"this would drop the approval that RolloutPolicy {policy} asks for on {listing(freed)}. "
+            "Keep its waves, or ask for others to be enforced on this intent."
+        )
+        raise origin.at("spec", "rollout").refusal("tenant-bounds", message)
+
+
 def over_quota(decisions: Mapping[str, Decision], fleet: Fleet, state: State) -> Iterator[Problem]:
     """Room that a tenant could never use must not be kept from others. Only what grows is refused."""
     charged: dict[tuple[str, str, str | None], dict[str, Counter[str]]] = defaultdict(dict)
@@ -53,7 +83,7 @@ def over_quota(decisions: Mapping[str, Decision], fleet: Fleet, state: State) ->
             used = sum(min(amounts[resource], before[name][resource]) for name, amounts in intents.items())
             for name, amounts in sorted(intents.items()):
                 more = max(amounts[resource] - before[name][resource], 0)
-                if more and used + more > limit and not decisions[name].hold:
+                if more and used + more > limit and not decisions[name].is_in_doubt:
                     message = (
                         f"it would take namespace {namespace} to {readable(resource, used + more)} {resource}, and "
                         f"tenant {tenant} has a quota of {readable(resource, limit)}. Ask for less, or a larger one."

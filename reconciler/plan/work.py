@@ -1,5 +1,7 @@
 """A decision's targets as work for their clusters."""
 
+from contextlib import suppress
+
 from reconciler.model.assignment import Goal, TargetWork
 from reconciler.model.fleet import Fleet
 from reconciler.model.k8s.objects import Manifest
@@ -7,11 +9,12 @@ from reconciler.model.problems import Problem, Refusal
 from reconciler.model.spec.tenant import TENANT_LABEL
 from reconciler.model.state import SUSPENDED, Decision, Phase, Target
 from reconciler.plan.pins import Pins
+from reconciler.rollout.gates.suspension import suspension
 from reconciler.rollout.targets import awaited
 
 
 def work_for(decision: Decision, target: Target, fleet: Fleet, pins: Pins) -> TargetWork:
-    name, cluster, intent = decision.intent, fleet.clusters[target.cluster], fleet.intents.get(decision.intent)
+    name, intent = decision.intent, fleet.intents.get(decision.intent)
     tenant = fleet.tenants.get(owner := decision.labels.get(TENANT_LABEL, ""))
     work = TargetWork(
         name,
@@ -24,14 +27,11 @@ def work_for(decision: Decision, target: Target, fleet: Fleet, pins: Pins) -> Ta
         adopts=intent is not None and intent.spec.adopt,
         orphans=decision.orphans,
     )
-    is_suspended = intent.is_suspended_on(cluster) if intent else target.cluster in decision.suspended_on
-    if cluster.spec.suspend or is_suspended:
-        message = f"{name} is to leave this cluster, and stays while it is suspended"
-        notice = Problem(SUSPENDED, message, "warning", intent=name, cluster=target.cluster)
-        return work.replace(suspended=True, notice=notice if target.phase == Phase.RETIRING else None)
     work, desired = work.replace(wait=target.wait), pins.desired(decision, target)
+    if suspension(decision, target.cluster, fleet):
+        return _suspended(work, decision, desired, pins)
     if desired and not (target.next or target.dormant):
-        return work.replace(goal=Goal.RUN, manifests=desired, is_desired=True)
+        return work.replace(goal=Goal.RUN, manifests=desired, upcoming=desired * target.deferred, is_desired=True)
     work = work.replace(upcoming=() if decision.failed else desired)
     if target.dormant:
         return work
@@ -47,6 +47,17 @@ def work_for(decision: Decision, target: Target, fleet: Fleet, pins: Pins) -> Ta
     except Refusal as refusal:
         message = f"revision {target.revision} is left as it is, and not repaired: {refusal.problems[0]}"
         return work.replace(notice=Problem("pin-lost", message, "warning", intent=name, cluster=target.cluster))
+
+
+def _suspended(work: TargetWork, decision: Decision, desired: tuple[Manifest, ...], pins: Pins) -> TargetWork:
+    """Nothing is written. A preview shows what waits."""
+    target, work = work.target, work.replace(suspended=True)
+    if target.phase != Phase.RETIRING:
+        return work.replace(upcoming=desired if target.wait and not decision.failed else ())
+    with suppress(Refusal):
+        work = work.replace(upcoming=pins.running(decision, target))
+    message = f"{work.intent} is to leave this cluster, and stays while it is suspended"
+    return work.replace(notice=Problem(SUSPENDED, message, "warning", intent=work.intent, cluster=target.cluster))
 
 
 def _hooks(decision: Decision, target: Target, pins: Pins) -> tuple[Manifest, ...] | None:

@@ -12,6 +12,7 @@ from reconciler.model.problems import Origin, Refusal, contained
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.fields import EXPRESSION
 from reconciler.model.spec.intent import Intent
+from reconciler.model.spec.rollout_rules import rollout_of
 from reconciler.model.spec.rules import rules_of
 from reconciler.model.spec.source import SourceSpec
 from reconciler.model.state import Release, Size
@@ -46,6 +47,8 @@ class IntentRenderer:
     def __init__(self, renderer: "Renderer", intent: Intent) -> None:
         self.intent, self.fleet, self._renderer = intent, renderer.fleet, renderer
         self.rules, self._origin = rules_of(intent, self.fleet), self.fleet.origin(intent).at("spec")
+        self.rollout, self.waves_at, self.waves_policy = rollout_of(intent, self.fleet)
+        self.attempt = self.rollout.attempt if self.rollout else 1
         overrides = ((each, self._origin.at("overrides", index)) for index, each in enumerate(intent.spec.overrides))
         self._layers: list[Layer] = [(intent.spec, self._origin), *overrides]
         self.has_chart = any(layer.source and layer.source.helm for layer, _ in self._layers)
@@ -64,7 +67,7 @@ class IntentRenderer:
 
         def made_of(renderer: IntentRenderer) -> list[object]:
             sources = (source.identity for source in renderer._sources.values())
-            return [renderer.intent, renderer._origin, renderer.rules.divide is None, *sources]
+            return [renderer.intent, renderer._origin, renderer.rules.divide is None, renderer.attempt, *sources]
 
         if not earlier._opened and made_of(self) == made_of(earlier):
             self._variants, self.inputs = earlier._variants, earlier.inputs
@@ -72,8 +75,8 @@ class IntentRenderer:
     @cached_property
     def inputs(self) -> str:
         spec = self.intent.spec.model_dump(exclude_defaults=True, exclude=_NOT_RENDER_INPUTS, warnings=False)
-        if (rollout := self.intent.spec.rollout) and rollout.attempt != 1:
-            spec["attempt"] = rollout.attempt
+        if self.attempt != 1:
+            spec["attempt"] = self.attempt
         return digest([spec, *(source.digest for source in self._sources.values())])
 
     @property
@@ -117,13 +120,21 @@ class IntentRenderer:
         source, arguments = self._prepared(self._matched(cluster), Watched(_facts(cluster)))
         return (source, arguments) if isinstance(source, Chart) else None
 
+    def names_on(self, cluster: Cluster) -> Json:
+        """What an expression sees."""
+        return self._names(Watched(_facts(cluster)))
+
+    def _names(self, cluster: Watched) -> Json:
+        intent = self.intent
+        own = {"name": intent.first_name, "namespace": intent.namespace, "labels": intent.labels}
+        return {"intent": own, "cluster": cluster}
+
     def _matched(self, cluster: Cluster) -> tuple[int, ...]:
         return (0, *(i for i, override in enumerate(self.intent.spec.overrides, 1) if override.includes(cluster)))
 
     def _prepared(self, matched: tuple[int, ...], cluster: Watched) -> tuple[Source, Arguments]:
         intent, layers = self.intent, [self._layers[index] for index in matched]
-        own = {"name": intent.first_name, "namespace": intent.namespace, "labels": intent.labels}
-        names = {"intent": own, "cluster": cluster}
+        names = self._names(cluster)
         values = [Parsed(expand(layer.values, names, at.at("values")), at.at("values")) for layer, at in layers]
         index, written = next((i, named) for i in reversed(matched) if (named := self._layers[i][0].source))
         if (source := self._sources.get(index)) is None:

@@ -11,7 +11,7 @@ from reconciler.model.results.allocation import PoolAllocation, monthly_cost
 from reconciler.model.results.explanation import Explanation
 from reconciler.model.results.freshness import Seen
 from reconciler.model.results.result import Change, Move, Result, Scope
-from reconciler.model.results.summaries import progress
+from reconciler.model.results.summaries import progress, waits
 from reconciler.model.state import SUSPENDED, Action, Decision, Size, State
 from reconciler.model.values import Json
 from reconciler.model.wait import Wait
@@ -36,6 +36,11 @@ def result(outcome: Result) -> Json:
         dryRun=outcome.dry_run,
         decisions=decisions,
         changes=[_change(change) for change in outcome.changes],
+        waits=[
+            {"intent": name, "clusters": clusters, **_wait(wait)}
+            for name, decision in outcome.state.decisions.items()
+            for wait, clusters in waits(decision, outcome.state, outcome.scope).items()
+        ],
         offline=outcome.offline,
         base=outcome.base,
         withoutClusters=list(outcome.without),
@@ -57,7 +62,11 @@ def status(state: State, allocation: Sequence[PoolAllocation], scope: Scope) -> 
                 "sync": row.sync,
                 "health": row.status.health,
                 "message": row.message or None,
-                **_wait(row.target.wait),
+                **_wait(row.wait),
+                "checks": [
+                    {"name": name, **result.model_dump(mode="json", exclude={"asked"})}
+                    for name, result in row.status.checks.items()
+                ],
                 "revision": row.target.revision,
                 "appliedRevision": row.status.revision,
                 "commit": row.target.commit,
@@ -123,6 +132,7 @@ def explanation(found: Explanation) -> Json:
         placed=found.placed,
         clusters=clusters,
         remedies=found.remedies,
+        waits=[{"clusters": clusters, **_wait(wait)} for wait, clusters in found.waits.items()],
         roomSeen=_seen(found.room_seen),
         starts=[
             {"cluster": name, **start.model_dump(mode="json", by_alias=True)} for name, start in found.starts.items()

@@ -134,6 +134,11 @@ def explanation(found: Explanation) -> Iterator[Text]:
     if rows:
         scores = ["SCORE", *map(str.upper, preferences)] if preferences else []
         yield from table(("CLUSTER", "CHOSEN", *scores, "RULE", "REASON"), rows)
+    if found.waits:
+        yield Text()
+        yield from (
+            styled((f"On {listing(c)} it waits for ", "yellow"), f"{w.in_full}.") for w, c in found.waits.items()
+        )
     if age := in_words(found.room_seen):
         yield from (Text(), styled((age, "dim")))
     if found.timing:

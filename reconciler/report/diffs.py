@@ -70,7 +70,7 @@ def _notes(change: Change, mark_unchecked: bool) -> list[str]:
     notes = (
         change.action == "replace" and "deleted and made again",
         change.action == "update" and not change.fields and "no value changes, only how it is written",
-        change.wait and f"waits for {change.wait}",
+        change.wait and f"waits for {change.wait.in_full}",
         mark_unchecked and not change.checked and "not checked by the server",
     )
     return [note for note in notes if note]

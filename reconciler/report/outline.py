@@ -10,6 +10,7 @@ from reconciler.model.problems import Problem, counted, listing
 from reconciler.model.results.allocation import PoolAllocation, Use, monthly_cost
 from reconciler.model.results.freshness import in_words
 from reconciler.model.results.result import Cause, Change, Move, PlanSummary, Result
+from reconciler.model.results.summaries import waits
 from reconciler.model.state import Size
 from reconciler.report.diffs import Block, blocks
 from reconciler.report.rows import status_rows
@@ -67,6 +68,7 @@ def sections(result: Result) -> list[Section]:
         diffs("Drift" + ", which is repaired whether or not this is merged" * result.dry_run, by_cause["drift"]),
         diffs("Decided earlier" + ", and not applied yet" * result.dry_run, by_cause["pending"]),
         Section("Pods that restart", header=("Workload", "Pods", "Clusters"), rows=_restarts(result.changes)),
+        Section("Waiting", header=("Intent", "Clusters", "For"), rows=_waiting(result)),
         _allocation(result.summary),
         Section(GUARD_TITLE, text=" ".join(p.message for p in result.problems if p.code == GUARD)),
     )
@@ -157,6 +159,16 @@ def _sized(size: Size, other: Size) -> str:
     if size.replicas != other.replicas:
         parts.append("replicas as written" if size.replicas is None else counted(size.replicas, "replica"))
     return ", ".join(parts) or "-"
+
+
+def _waiting(result: Result) -> list[Sequence[str]]:
+    """What a pass has left undone. A dry run says so beside each change."""
+    return [
+        (name, _names(clusters), wait.in_full)
+        for name, decision in (() if result.dry_run else sorted(result.state.decisions.items()))
+        for wait, clusters in waits(decision, result.state, result.scope).items()
+        if wait.kind != GUARD
+    ]
 
 
 def _restarts(changes: Iterable[Change]) -> list[Sequence[str]]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from reconciler.model.results.result import Scope
 from reconciler.model.state import Decision, Health, State, Sync, Target, TargetStatus
+from reconciler.model.wait import Wait
 
 
 class Row(NamedTuple):
@@ -19,9 +20,15 @@ class Row(NamedTuple):
         return Sync.PENDING if is_outdated else self.status.sync
 
     @property
+    def wait(self) -> Wait | None:
+        return self.target.wait or self.status.wait
+
+    @property
     def message(self) -> str:
-        wait = f"waits for {self.target.wait}" if self.target.wait else None
-        return "; ".join(filter(None, (wait, self.status.message)))
+        wait = f"waits for {self.target.wait.in_full}" if self.target.wait else None
+        is_said = wait and self.status.wait and self.status.wait.deliberate
+        checks = (f"check {name}: {result.message or result.outcome}" for name, result in self.status.checks.items())
+        return "; ".join(filter(None, (wait, None if is_said else self.status.message, *checks)))
 
     @property
     def summary(self) -> Sync | Health:

@@ -1,20 +1,33 @@
 """Holding targets back from what the repository asks for, until it is safe for them to have it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from reconciler.model.k8s.units import quantity
-from reconciler.model.state import Decision, Phase, Pin, Target, Wave
+from reconciler.model.state import Decision, Phase, Pin, Revision, Target, Wave
 from reconciler.model.wait import Wait
 from reconciler.rollout.clock import Deadline
-from reconciler.rollout.gates import first_wait
-from reconciler.rollout.gates.context import GateContext
+from reconciler.rollout.gates import in_turn, wait_for
+from reconciler.rollout.gates.context import Action, GateContext
 from reconciler.rollout.targets import awaited
-from reconciler.rollout.waves import Waves, with_canary
+from reconciler.rollout.waves import Waves, stand_in
 
 
-def gated(context: GateContext) -> tuple[Decision, list[Deadline]]:
+@dataclass(frozen=True, kw_only=True)
+class RolloutContext(GateContext):
+    waves: Mapping[str, int]
+    stuck: Collection[str]
+    """Clusters where it cannot change: suspended, or short of room."""
+    unaffected: Collection[str]
+    """Clusters where a revision that this plan makes renders just what runs."""
+    is_revert: bool
+    repin: Callable[[Target, Pin | Revision, int | None], Pin | None]
+    """A target at another revision, with these replicas if any are given. None if that cannot be rendered."""
+
+
+def gated(context: RolloutContext) -> tuple[Decision, list[Deadline]]:
     """The decision with each target at what it may run now."""
-    before, goal, state, clock = context.before, context.goal, context.state, context.clock
+    before, goal, state = context.before, context.goal, context.state
     assert goal.desired is not None
     if goal == before and not (
         goal.wave or goal.failed or any(t.dormant or t.good or t.updated or t.wait for t in goal.targets)
@@ -22,75 +35,120 @@ def gated(context: GateContext) -> tuple[Decision, list[Deadline]]:
         return before, []  # At rest.
     number = goal.desired.number
     running = {target.cluster: target for target in before.targets if not target.dormant}
-    if before.desired is None or before.desired.number != number:
-        first = Wave(number=min(context.waves.values(), default=1), since=clock.now, is_revert=context.is_revert)
-        goal = goal.replace(failed=None, failure=None, wave=first)
-    updated = {t.cluster: old for t in goal.staying if (old := running.get(t.cluster)) and old.revision == number}
-    behind = [t for t in goal.staying if t.cluster not in updated and t.revision == number]
-    waves = None
-    if context.rollout and goal.wave and goal.staying:
-        numbers = with_canary(context.waves, goal.wave, updated, state)
-        waves = Waves(goal.intent, context.rollout, numbers, updated, context.frozen, state, clock)
-    left = [old for name, old in running.items() if old.updated and old.revision == number and name not in updated]
-    goal = _judged(goal, waves, left)
-    waits: dict[str, Wait] = {}
+    goal, waves = _with_wave(context, running)
+    goal = goal.replace(targets=tuple(_as_revert(t, running.get(t.cluster), goal) for t in goal.targets))
+    context = replace(context, goal=goal)
+    waits: dict[str, Wait | None] = {}
     if goal.failed:
         # One that was out of reach when its turn came has the revision only on paper.
         missed = [
-            c
-            for c, old in updated.items()
-            if not state.is_reachable(c) and not state.status_of(goal.intent, c).runs(old)
+            old
+            for t in goal.staying
+            if (old := running.get(t.cluster)) and old.revision == number and not state.is_reachable(t.cluster)
+            if not state.status_of(goal.intent, t.cluster).runs(old)
         ]
-        running |= {c: running[c].at(good) for c in missed if (good := running[c].good)}
-        spared = (t.cluster for t in goal.staying if t.cluster not in running or running[t.cluster].revision != number)
-        waits = dict.fromkeys(spared, Wait(kind="failed-revision", number=number))
-    else:
-        behind = [target for target in behind if target.cluster not in context.unaffected]
-        waits |= {t.cluster: why for t in behind if (why := first_wait(t, context))}
-        if waves and goal.wave:
-            waits |= waves.waits(goal.wave, [t.cluster for t in behind if t.cluster not in waits])
+        running |= {old.cluster: old.at(old.good).replace(is_rollback=True) for old in missed if old.good}
+    actions = {t.cluster: _action(t, running.get(t.cluster), context) for t in goal.staying if t.revision == number}
+    for target in goal.staying:
+        if action := actions.get(target.cluster):
+            is_spared = goal.failed and action.brings_revision
+            waits[target.cluster] = (
+                Wait(kind="failed-revision", number=number) if is_spared else wait_for(target, action, context)
+            )
+    if waves and goal.wave:
+        behind = [name for name, action in actions.items() if action and action.brings_revision]
+        # One that waits for something else takes no other's turn, but does say if its wave is yet to come.
+        asking = [name for name in behind if not waits[name] or waves.numbers.get(name, 0) > goal.wave.number]
+        waits |= {name: in_turn(waits[name], turn) for name, turn in waves.waits(goal.wave, asking).items()}
     targets = (
-        target
-        if target.phase == Phase.RETIRING or target.revision != number
-        else _held(target, running.get(target.cluster), waits.get(target.cluster), goal, context)
+        _held(target, running.get(target.cluster), waits.get(target.cluster), context)
+        if target.cluster in actions
+        else target
         for target in goal.targets
     )
     return goal.replace(targets=tuple(targets)), waves.deadlines(goal.wave) if waves and goal.wave else []
 
 
-def _judged(goal: Decision, waves: Waves | None, left: Sequence[Target]) -> Decision:
-    if waves is None or goal.wave is None:
-        return goal.replace(wave=None)
-    if failure := waves.failure(goal.wave, left):
+def _action(desired: Target, old: Target | None, context: RolloutContext) -> Action | None:
+    if old is None:
+        return Action.CREATE
+    if old.revision != desired.revision:
+        return None if desired.cluster in context.unaffected else Action.UPDATE
+    return None if old.digest == desired.digest else Action.RESIZE
+
+
+def _with_wave(context: RolloutContext, running: Mapping[str, Target]) -> tuple[Decision, Waves | None]:
+    """The goal, with how far its rollout has come or why it has failed."""
+    before, goal, state, good = context.before, context.goal, context.state, context.goal.last_good
+    assert goal.desired is not None
+    number = goal.desired.number
+    updated = {t.cluster: old for t in goal.staying if (old := running.get(t.cluster)) and old.revision == number}
+    # A target that runs what it ran at the last good revision has nothing to prove, however it fares.
+    proven = {
+        name
+        for name, old in running.items()
+        if good and (name in context.unaffected or (name in updated and old.same_as))
+        if (old.same_as or old.revision) <= good.number
+    }
+    numbers = {name: wave for name, wave in context.waves.items() if name not in proven}
+    if before.desired is None or before.desired.number != number:
+        first = Wave(number=min(numbers.values(), default=1), since=context.clock.now, is_revert=context.is_revert)
+        goal = goal.replace(failed=None, failure=None, wave=first)
+    if not (context.rollout and goal.wave and goal.staying):
+        return goal.replace(wave=None), None
+    left = [old for name, old in running.items() if old.updated and old.revision == number and name not in updated]
+    updated = {name: old for name, old in updated.items() if name not in proven}
+    canary = stand_in(numbers, goal.wave, updated, state)
+    numbers |= {canary: goal.wave.number} if canary else {}
+    total = len(context.waves)
+    waves = Waves(goal.intent, context.rollout, numbers, total, updated, context.stuck, state, context.clock)
+    return _judged(goal, goal.wave.replace(stand_in=canary), waves, left), waves
+
+
+def _judged(goal: Decision, under_way: Wave, waves: Waves, left: Sequence[Target]) -> Decision:
+    if failure := waves.failure(under_way, left):
         return goal.replace(wave=None, failed=goal.desired, failure=failure)
-    wave = waves.progress(goal.wave)
+    wave = waves.progress(under_way)
     return goal.replace(wave=wave, last_good=goal.last_good if wave else goal.desired)
 
 
-def _held(desired: Target, old: Target | None, wait: Wait | None, goal: Decision, context: GateContext) -> Target:
-    good, is_rolling, now = goal.last_good, bool(goal.wave or goal.failed), context.clock.now
-    desired = desired.replace(dormant=False, wait=None, next=None, good=None, updated=None)
+def _as_revert(desired: Target, old: Target | None, goal: Decision) -> Target:
+    """A revert in git is a rollback for a target that it takes back to just what that ran before."""
+    if old is None or desired.phase == Phase.RETIRING:
+        return desired
+    if old.revision == desired.revision:
+        return desired.replace(is_rollback=old.is_rollback and old.digest == desired.digest)
+    back = old.good if goal.wave and goal.wave.is_revert else None
+    is_good = back and goal.last_good and back.revision == goal.last_good.number
+    return desired.replace(is_rollback=bool(back and is_good and back.digest == desired.digest))
+
+
+def _held(desired: Target, old: Target | None, wait: Wait | None, context: RolloutContext) -> Target:
+    goal, now = context.goal, context.clock.now
+    good, is_rolling = goal.last_good, bool(goal.wave or goal.failed)
+    desired = desired.replace(dormant=False, deferred=False, wait=None, next=None, good=None, updated=None)
     if old is None:
         if wait is None:
             return desired.replace(updated=now if is_rolling else None)
-        pin = None
-        if good and good.number != desired.revision and not first_wait(desired.replace(revision=good.number), context):
-            pin = context.repin(desired, good, desired.size.replicas if context.is_divided else None)
+        pin = next(_earlier_pins(desired, context), None)
         return desired.at(pin).replace(next=desired.pin, wait=wait) if pin else desired.replace(dormant=True, wait=wait)
 
-    way_back = old.good or (old.pin if good and old.revision == good.number else None)
-    pin = old.pin if wait else desired.pin
+    way_back = old.good or (old.pin if good and old.revision <= good.number else None)
+    pin, is_rollback = (old.pin, old.is_rollback) if wait else (desired.pin, desired.is_rollback)
     rolls_back = goal.failed and context.rollout and context.rollout.on_failure == "rollback"
     if rolls_back and good and old.revision > good.number and (back := context.repin(desired, way_back or good, None)):
-        pin, wait = back, Wait(kind="failed-revision", number=desired.revision)
-    if context.is_divided:
-        pin, wait = _with_share(desired, old, pin, wait, goal, context)
-    is_new = pin.revision != old.revision and desired.cluster not in context.unaffected
+        pin, wait, is_rollback = back, Wait(kind="failed-revision", number=desired.revision), way_back is not None
+    if goal.is_divided:
+        pin, wait = _with_share(desired, old, pin, wait, context)
+    is_unaffected = desired.cluster in context.unaffected and pin.revision == desired.revision
+    is_new = pin.revision != old.revision and not is_unaffected
     target = desired.at(pin).replace(
         wait=wait,
         next=None if pin == desired.pin else desired.pin,
         good=way_back if is_rolling and way_back and way_back.revision != pin.revision else None,
         updated=(now if is_new else old.updated) if goal.wave and pin.revision == desired.revision else None,
+        same_as=None if is_new else old.same_as or (old.revision if is_unaffected else None),
+        is_rollback=is_rollback or (is_unaffected and old.is_rollback),
     )
     if not (target.next or target.good):
         return target
@@ -102,11 +160,24 @@ def _held(desired: Target, old: Target | None, wait: Wait | None, goal: Decision
     )
 
 
+def _earlier_pins(desired: Target, context: RolloutContext) -> Iterator[Pin]:
+    """What a new target may start with while it waits: the last good revision, or that which it fails over from."""
+    goal, share = context.goal, desired.size.replicas if context.goal.is_divided else None
+    lost = (Revision(number=old.revision, commit=old.commit) for old in context.failing_over(desired))
+    good = goal.last_good
+    for revision in (good, *(each for each in lost if each.number < good.number)) if good else ():
+        earlier = desired.replace(revision=revision.number, commit=revision.commit)
+        is_open = revision.number != desired.revision and not wait_for(earlier, Action.CREATE, context)
+        if is_open and (pin := context.repin(desired, revision, share)):
+            yield pin
+
+
 def _with_share(
-    desired: Target, old: Target, pin: Pin, wait: Wait | None, goal: Decision, context: GateContext
+    desired: Target, old: Target, pin: Pin, wait: Wait | None, context: RolloutContext
 ) -> tuple[Pin, Wait | None]:
-    """A share grows at once, at whatever revision. It shrinks in its turn, once its successors are healthy."""
-    share = max(pin.size.share, desired.size.share)
+    """A share grows out of turn, at whatever revision. It shrinks in its turn, once its successors are healthy."""
+    goal, may_grow = context.goal, wait is None or not wait_for(desired, Action.RESIZE, context)
+    share = max(pin.size.share, desired.size.share if may_grow else min(old.size.share, desired.size.share))
     if share < old.size.share and (successors := awaited(desired, goal.targets)):
         wait, share = wait or Wait(kind="replacement", name=goal.intent).on(successors), old.size.share
         if pin.size.replace(replicas=share) != old.size:  # It has room for that many only as they are.

@@ -28,6 +28,7 @@ def advance(
     desired: Mapping[str, DesiredTarget | None],
     revision: int,
     commit: str,
+    attempt: int,
     now: datetime,
     *,
     divided: bool,
@@ -56,6 +57,9 @@ def advance(
             staying.append(known[cluster])
             continue
         pin = Pin(revision=revision, commit=commit, digest=want.digest, size=want.size, release=want.release)
+        has_revision = cluster in known and known[cluster].as_desired.revision == revision
+        # Format 1 recorded no attempt, and one that rose now would run failed Jobs again.
+        pin = pin.replace(attempt=known[cluster].as_desired.attempt if has_revision else attempt)
         replaces = (pairs[cluster],) if pairs.get(cluster) else tuple(name for name in giving if name != cluster)
         if cluster in arriving:
             arrival = {"phase": Phase.JOINING, "since": now, "replaces": replaces, "reason": want.reason}
@@ -107,9 +111,11 @@ def awaited(giving: Target, targets: Sequence[Target]) -> list[str]:
     return [target.cluster for target in targets if target.phase == Phase.JOINING and giving.cluster in target.replaces]
 
 
-def _proven(target: Target, now: datetime) -> Target:
+def _proven(target: Target, now: datetime, *, is_divided: bool) -> Target:
     if target.may_not_run and not target.next:
         target = target.replace(may_not_run=None)
+    if is_divided and target.size.share < target.as_desired.size.share:
+        return target  # It has yet to take over what it is to.
     return target.replace(phase=Phase.ACTIVE, since=now, replaces=()) if target.phase == Phase.JOINING else target
 
 
@@ -119,7 +125,7 @@ def settle(state: State, now: datetime) -> State:
     settled = {}
     for name, decision in state.decisions.items():
         targets = tuple(
-            _proven(target, now) if state.is_healthy(name, target) else target
+            _proven(target, now, is_divided=decision.is_divided) if state.is_healthy(name, target) else target
             for target in decision.targets
             if target.phase != Phase.RETIRING or (name, target.cluster, target.since) not in gone
         )

@@ -4,20 +4,21 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from reconciler.model.checks import Soak
 from reconciler.model.k8s.units import span
-from reconciler.model.spec.rollout import Rollout
+from reconciler.model.spec.rollout import RolloutFields
 from reconciler.model.state import Health, State, Target, Wave
 from reconciler.model.wait import Wait
+from reconciler.rollout.checks import Checks
 from reconciler.rollout.clock import Clock, Deadline
 
 
-def with_canary(numbers: Mapping[str, int], wave: Wave, updated: Collection[str], state: State) -> Mapping[str, int]:
+def stand_in(numbers: Mapping[str, int], wave: Wave, updated: Collection[str], state: State) -> str | None:
     """If the wave under way has lost all its targets, one of the next stands in, to try the revision alone."""
     later = [name for name, number in numbers.items() if number > wave.number]
     if wave.number in numbers.values() or not later:
-        return numbers
-    stand_in = min(later, key=lambda name: (not state.is_reachable(name), numbers[name], name not in updated, name))
-    return {**numbers, stand_in: wave.number}
+        return None
+    return min(later, key=lambda name: (not state.is_reachable(name), numbers[name], name not in updated, name))
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,14 @@ class Waves:
     """One intent's rollout of its desired revision, as the latest status has it."""
 
     intent: str
-    rollout: Rollout
+    rollout: RolloutFields
     numbers: Mapping[str, int]
-    """Each target's wave, by cluster."""
+    """By cluster, the wave of each target that has yet to prove what it is to run."""
+    total: int
+    """Of all the targets."""
     updated: Mapping[str, Target]
     """The targets that have been given the revision."""
-    frozen: Collection[str]
+    stuck: Collection[str]
     """Clusters where it cannot change: suspended, or short of room."""
     state: State
     clock: Clock
@@ -45,39 +48,60 @@ class Waves:
             detail = f": {status.message}" if status.message else ""
             if target.updated and status.health == Health.DEGRADED and status.runs(target):
                 return f"it is degraded on {cluster}{detail}"
+            if status.failed == target.revision:
+                return f"it failed on {cluster}{detail}"
             if self.clock.has_passed(timeout):
                 return f"it was not healthy on {cluster} within {span(self.rollout.timeout)}{detail}"
-        return None
+        return self._checks(wave).failure
 
     def progress(self, wave: Wave) -> Wave | None:
         """The wave that it has come to, or None when the last one is through."""
         for number in sorted({number for number in self.numbers.values() if number >= wave.number}):
             if number != wave.number:
                 wave = Wave(number=number, since=self.clock.now, is_revert=wave.is_revert)
-            soaks = self._soaks(wave)
-            if not (soaks and all(map(self.clock.has_passed, soaks))):
-                has_soak = soaks and self.rollout.soak_of(number) and not wave.is_revert
-                return wave.replace(soaks_until=soaks[0].time if has_soak else None)
+            spec, soaks, check = self.rollout.wave(number), self._soaks(wave), self._checks(wave).wait
+            has_soaked = bool(soaks) and all(map(self.clock.has_passed, soaks))
+            if check or not has_soaked:
+                return wave.replace(
+                    name=spec.name,
+                    soaks_until=soaks[0].time if soaks and spec.soak and not (wave.is_revert or has_soaked) else None,
+                    check=check if check and (has_soaked or check.message) else None,
+                )
         return None
 
     def deadlines(self, wave: Wave) -> list[Deadline]:
-        return [*self._timeouts(wave).values(), *self._soaks(wave)]
+        return [*self._timeouts(wave).values(), *self._soaks(wave), *self._checks(wave).deadlines]
 
     def waits(self, wave: Wave, candidates: Collection[str]) -> dict[str, Wait]:
         """What each of these must wait for before it gets the revision. The others may have it now."""
         changing = sum(not self._is_healthy(name) and not self._is_excused(name) for name in self.updated)
-        room, found = self.rollout.most_at_once(len(self.numbers)) - changing, {}
+        room, found = self.rollout.most_at_once(self.total) - changing, {}
         # What is unhealthy has the least to lose, and the most to gain.
         for name in sorted(candidates, key=lambda name: (self.numbers[name], self._was_well(name), name)):
             if self.numbers[name] > wave.number:
-                found[name] = Wait(
-                    kind="soak" if wave.soaks_until else "wave", number=wave.number, until=wave.soaks_until
-                )
+                found[name] = self._for_wave(wave)
             elif self._is_out(name):
                 found[name] = Wait(kind="cluster")
             elif (room := room - 1) < 0:
                 found[name] = Wait(kind="max-concurrent")
         return found
+
+    def _for_wave(self, wave: Wave) -> Wait:
+        if wave.check or wave.soaks_until:
+            wait = wave.check or Wait(kind="soak", until=wave.soaks_until)
+        else:
+            soak = self.rollout.wave(wave.number).soak
+            wait = Wait(kind="wave", soak=span(soak) if soak and not wave.is_revert else None)
+        return wait.replace(number=wave.number, wave=wave.name)
+
+    def _checks(self, wave: Wave) -> Checks:
+        spec = self.rollout.wave(wave.number)
+        soaks = {
+            name: Soak.of(spec.checks, spec.soak, wave, target)
+            for name, target in (self.updated.items() if spec.checks else ())
+            if self.numbers[name] == wave.number and name not in self.stuck and self._is_healthy(name)
+        }
+        return Checks(self.intent, soaks, self.rollout.timeout, self.state, self.clock)
 
     def _timeouts(self, wave: Wave) -> dict[str, Deadline]:
         return {
@@ -95,16 +119,18 @@ class Waves:
         is_last = wave.number == max(self.numbers.values())
         if not (own or (is_last and due)) or not all(map(self._is_healthy, due)):
             return []
-        end = max(map(self._healthy_since, own or due)) + self.rollout.soak_of(wave.number) * (not wave.is_revert)
+        end = max(self._healthy_since(name, wave) for name in own or due) + self.rollout.wave(wave.number).soak * (
+            not wave.is_revert
+        )
         return [Deadline(end, self.intent, name) for name in own or due]
 
     def _is_out(self, cluster: str) -> bool:
-        return cluster in self.frozen or not self.state.is_reachable(cluster)
+        return cluster in self.stuck or not self.state.is_reachable(cluster)
 
     def _is_excused(self, cluster: str) -> bool:
         """One that fell silent after it was updated is not: the revision may be the cause."""
         has_it = cluster in self.updated and self.state.status_of(self.intent, cluster).runs(self.updated[cluster])
-        return cluster in self.frozen or (self._is_out(cluster) and not has_it)
+        return cluster in self.stuck or (self._is_out(cluster) and not has_it)
 
     def _is_healthy(self, cluster: str) -> bool:
         return cluster in self.updated and self.state.is_healthy(self.intent, self.updated[cluster])
@@ -112,6 +138,6 @@ class Waves:
     def _was_well(self, cluster: str) -> bool:
         return self.state.status_of(self.intent, cluster).health == Health.HEALTHY
 
-    def _healthy_since(self, cluster: str) -> datetime:
-        moments = (self.state.status_of(self.intent, cluster).healthy_since, self.updated[cluster].updated)
-        return max(filter(None, moments), default=self.clock.now)
+    def _healthy_since(self, cluster: str, wave: Wave) -> datetime:
+        reached = self.updated[cluster].updated or wave.since
+        return max(self.state.status_of(self.intent, cluster).healthy_since or reached, reached)

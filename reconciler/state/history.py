@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reconciler.model.problems import listing
 from reconciler.model.results.result import Change
-from reconciler.model.state import SUSPENDED, Action, Decision, Health, Phase, State, Sync, TargetStatus
+from reconciler.model.state import SUSPENDED, Action, Decision, Health, Phase, State, Sync, Target, TargetStatus
 
 
 class _Event(NamedTuple):
@@ -73,7 +73,7 @@ def _decided(old: Decision | None, new: Decision | None) -> Iterator[_Event]:
         yield _Event("Suspended", revision) if hold.code == SUSPENDED else _Event("Held", revision, hold.reason)
     elif old_hold and new and not hold:
         yield _Event("Resumed", revision)
-    if old and new and old.desired and new.desired and old.desired.number != new.desired.number:
+    if is_revised := bool(old and new and old.desired and new.desired and old.desired.number != new.desired.number):
         yield _Event("Revised", revision)
     if new:
         yield from _rolled(old or new.replace(wave=None, failed=None, outages={}), new, revision)
@@ -90,8 +90,19 @@ def _decided(old: Decision | None, new: Decision | None) -> Iterator[_Event]:
             yield _Event("Scaled", target.revision, f"to {target.scheduled} by its schedule", cluster)
         elif not earlier.size.is_like(target.size) and earlier.revision == target.revision:
             yield _Event("Resized", target.revision, None, cluster)
+        yield from _gated(earlier, target, revision, is_revised=is_revised or bool(new and new.failed))
     for cluster in sorted(was.keys() - now.keys()):
         yield _Event("Removed", was[cluster].revision, None, cluster)
+
+
+def _gated(old: Target | None, new: Target, revision: int | None, *, is_revised: bool) -> Iterator[_Event]:
+    """At the gates that people shut and open."""
+    before, after = (target.wait if target else None for target in (old, new))
+    if after and after.kind in ("approval", "freeze") and (is_revised or not before or before.kind != after.kind):
+        yield _Event("Waiting", revision, f"for {after}", new.cluster)
+    is_open = not is_revised and new.phase != Phase.RETIRING and not (after and "approval" in after.deliberate)
+    for gate in (gate for gate in before.gates if gate.kind == "approval") if before and is_open else ():
+        yield _Event("Approved", revision, f"for wave {gate.wave or gate.number}", new.cluster)
 
 
 def _rolled(old: Decision, new: Decision, revision: int | None) -> Iterator[_Event]:
@@ -99,7 +110,7 @@ def _rolled(old: Decision, new: Decision, revision: int | None) -> Iterator[_Eve
     if new.failed and not (old.failed and is_same):
         yield _Event("Halted", revision, new.failure)
     elif new.wave and not (old.wave and is_same and old.wave.number == new.wave.number):
-        yield _Event("Rolling", revision, f"wave {new.wave.number}" + ", a revert with no soak" * new.wave.is_revert)
+        yield _Event("Rolling", revision, str(new.wave) + ", a revert with no soak" * new.wave.is_revert)
     elif old.wave and not new.wave and not new.failed and not new.removed:
         yield _Event("RolledOut", revision)
 

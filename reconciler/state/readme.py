@@ -2,7 +2,7 @@
 
 from reconciler.documents.markdown import inert
 from reconciler.model.problems import listing
-from reconciler.model.results.summaries import outages, progress
+from reconciler.model.results.summaries import outages, progress, wait_of
 from reconciler.model.state import Decision, Health, State, Sync
 
 
@@ -36,8 +36,8 @@ def _intent_row(decision: Decision, state: State) -> str:
     for target in decision.targets:
         status = state.status_of(name, target.cluster)
         word = status.health if status.sync == Sync.APPLIED else status.sync
-        if target.wait and not decision.failed:
-            troubled.setdefault(f"Waits for {inert(str(target.wait))},", []).append(target.cluster)
+        if (wait := wait_of(decision, target, state)) and not decision.failed:
+            troubled.setdefault(f"Waits for {inert(wait.in_full)},", []).append(target.cluster)
         elif word != Health.HEALTHY:
             troubled.setdefault(word, []).append(target.cluster)
     notes += [f"{word} on {listing(clusters)}" for word, clusters in troubled.items()]

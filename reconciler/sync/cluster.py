@@ -22,14 +22,16 @@ from reconciler.model.state import ClusterStatus, StateBackup, TargetStatus
 from reconciler.model.wait import Wait
 from reconciler.sync import status
 from reconciler.sync.apply import split_at_gates
+from reconciler.sync.checks import checked
 from reconciler.sync.desired import fill_desired
 from reconciler.sync.diff.differ import Differ
 from reconciler.sync.facts.collector import Collector
 from reconciler.sync.facts.storage import find_late_binding
 from reconciler.sync.health.pods import causes
+from reconciler.sync.held_back import defer, find_paused_changes, pauses
 from reconciler.sync.hooks.events import begin
 from reconciler.sync.identity import identified
-from reconciler.sync.job_results import hold_back_times_to_live, recall_results
+from reconciler.sync.job_results import hold_back_times_to_live, mark_attempts, recall_results, spare_on_rollback
 from reconciler.sync.marker import Marker
 from reconciler.sync.observe import Observation, observe
 from reconciler.sync.operation import Operation
@@ -148,6 +150,9 @@ class ClusterSync:
         assignment, ownership, targets = self._assignment, self._ownership, self._targets
         seen = presumed(assignment, ownership)
         fill_desired(targets, seen, ownership, self._namespaces)
+        spare_on_rollback(targets, seen)
+        for target in targets:
+            find_paused_changes(target, seen, target.earlier.paused)
         ops = list(offline_operations(targets, assignment, self._before, seen))
         self._find(seen)
         begin(targets, [op for op, _ in ops], assignment, lambda: None)
@@ -158,7 +163,15 @@ class ClusterSync:
         self._problems += self._warnings(pruning, seen)
         list_changes(targets, ops, pruning, seen, ownership)
         report = self._report(None)
-        return replace(report, changes=tuple(replace(c, checked=False) if c.checked else c for c in report.changes))
+        return replace(report, changes=tuple(self._as_offline(change) for change in report.changes))
+
+    def _as_offline(self, change: Change) -> Change:
+        is_old = change.intent in self._assignment.waiting
+        return (
+            replace(change, checked=False, cause="pending" if is_old else change.cause)
+            if change.checked or is_old
+            else change
+        )
 
     async def _sync(self, api: Api, is_current: IsCurrent) -> SyncReport:
         options, ownership, targets, only = self._options, self._ownership, self._targets, self._namespaces
@@ -198,6 +211,7 @@ class ClusterSync:
             self._problems += self._warnings(pruning, seen)
             list_changes(targets, [*((op, None) for op in ready), *held], pruning, seen, ownership)
             return self._report(None)
+        defer(targets, ops, self._before)
         for target in targets:
             target.pending = target.pending or _unknown_to_chart(target)
         writer = Writer(api, self._assignment, targets, seen, marker, self._before, differ, is_current)
@@ -207,12 +221,18 @@ class ClusterSync:
         seen.causes = await causes(api, (seen.live[item.id] for item in items if item.id in seen.live))
         await find_late_binding(api, seen)
         await self._collector.after_sync(api, seen, is_whole=not options.scope.intents, has_changes=bool(self.changes))
-        return self._report(status.reached(self._before, targets, seen, pruning, ownership, options.now))
+        after = status.reached(self._before, targets, seen, pruning, ownership, options.now)
+        works, cluster = [target.work for target in targets if target.in_scope], self._assignment.cluster
+        return self._report(await checked(after, works, cluster, options.prometheus, options.now, options.timeout))
 
     def _fill(self, seen: Observation, marker: Marker) -> None:
         fill_desired(self._targets, seen, self._ownership, self._namespaces)
         recall_results(self._targets, seen, marker)
+        spare_on_rollback(self._targets, seen)
+        mark_attempts(self._targets, seen)
         hold_back_times_to_live(self._targets, seen)
+        for target in self._targets:
+            find_paused_changes(target, seen, pauses(target, seen))
 
     async def _observe(self, api: Api, marker: Marker) -> Observation:
         now, before, ownership = self._options.now, self._before, self._ownership

@@ -1,10 +1,11 @@
-"""A Job's result is never missed: it gets its time to live only once that is kept in the marker."""
+"""Keeping Jobs from running twice. One gets its time to live only once its result is kept in the marker."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reconciler.model.k8s.objects import JOB
+from reconciler.model.k8s.objects import ATTEMPT_ANNOTATION, JOB, with_metadata
 from reconciler.model.k8s.paths import without
+from reconciler.model.state import JobRun
 from reconciler.sync.health.jobs import TTL, time_to_live
 from reconciler.sync.marker import Marker
 from reconciler.sync.observe import Observation
@@ -28,9 +29,31 @@ def recall_results(targets: Sequence[TargetSync], seen: Observation, marker: Mar
         for item in target.desired
         if item.id.type == JOB
         and item.id not in seen.live
-        and (not (run := target.earlier.jobs.get(item.id.key)) or run.outcome == "started")
+        and (
+            not (run := target.earlier.jobs.get(item.id.key)) or run.outcome == "started" or target.retries(item, seen)
+        )
     ]
     backup = marker.backup if missing and marker.known_as else None
     for target, key in missing:
         if backup and (kept := backup.jobs.get(target.intent, {}).get(key)) and kept.outcome != "started":
             target.earlier = target.earlier.replace(jobs=target.earlier.jobs | {key: kept})
+
+
+def spare_on_rollback(targets: Sequence[TargetSync], seen: Observation) -> None:
+    """The Jobs of a pin that a target returns to have run. An old migration must not meet the new schema."""
+    for target in (t for t in targets if t.work.is_rollback and t.earlier.revision is not None):
+        for item in (item for item in target.desired if item.id.type == JOB):
+            if item.manifest and target.job_run(item, seen) is None and not target.retries(item, seen):
+                run = JobRun(hash=item.manifest.hash_for(target.intent), outcome="succeeded")
+                target.earlier = target.earlier.replace(jobs=target.earlier.jobs | {item.id.key: run})
+
+
+def mark_attempts(targets: Sequence[TargetSync], seen: Observation) -> None:
+    """A Job says which attempt started it, so that each attempt retries it once, whatever status is lost."""
+    for target in targets:
+        for index, item in enumerate(target.desired):
+            if item.id.type == JOB:
+                run = target.job_run(item, seen)
+                if (attempt := run.attempt if run else target.work.attempt) != 1:
+                    marked = with_metadata(item.body, annotations={ATTEMPT_ANNOTATION: str(attempt)})
+                    target.desired[index] = replace(item, body=marked)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from reconciler.model.assignment import Goal
-from reconciler.model.k8s.objects import INTENT_LABEL, NAMESPACE, ObjectId, label
+from reconciler.model.k8s.objects import INTENT_LABEL, JOB, NAMESPACE, ObjectId, label
 from reconciler.model.problems import listing
 from reconciler.model.state import ClusterStatus, Health, Phase, Sync, TargetStatus
 from reconciler.sync.health.rules import UNSCHEDULABLE, Verdict, worst
+from reconciler.sync.held_back import pauses
 from reconciler.sync.hooks.steps import steps_of
 from reconciler.sync.observe import Observation
 from reconciler.sync.ownership import Ownership
@@ -109,17 +110,22 @@ def _target(
         status = status.replace(jobs=target.job_runs(seen), unreported=silent)
         if work.goal is Goal.RUN:
             status = status.replace(starting=tuple(sorted(item.id.key for item in starting(target, seen))))
+            status = status.replace(**_progress(target, seen))
         if work.goal is Goal.RUN and target.is_clear:
             status = status.replace(sync=Sync.APPLIED, revision=work.target.revision, digest=work.target.digest)
         elif target.pending:
             status = status.replace(sync=Sync.PENDING)
     message = target.pending or verdict.message or note
+    wait = target.wait.replace(message=None) if target.wait and target.wait.kind == "stage" else target.wait
+    wait = wait or (waits if waits and waits.kind == "paused" else None)
+    status = status.replace(wait=None if target.problems else wait, paused=pauses(target, seen))
     if target.problems:
         status, message = status.replace(sync=Sync.FAILED), str(target.problems[0])
     # Each clock starts anew with what is applied.
     times = earlier if status.digest == earlier.digest else TargetStatus()
     is_well = status.sync == Sync.APPLIED and verdict.health == Health.HEALTHY
-    is_ill = work.goal is Goal.RUN and not is_well and verdict.health != Health.SUSPENDED
+    is_put_off = verdict.health == Health.SUSPENDED or bool(wait and (wait.deliberate or wait.kind == "paused"))
+    is_ill = work.goal is Goal.RUN and not is_well and not is_put_off
     is_unschedulable = is_ill and any(UNSCHEDULABLE in seen.causes.get(identity, "") for identity in running)
     return status.replace(
         health=verdict.health,
@@ -129,6 +135,15 @@ def _target(
         unschedulable_since=(times.unschedulable_since or now) if is_unschedulable else None,
         message=message and target.redacted(message)[:_MAX_MESSAGE],
     )
+
+
+def _progress(target: TargetSync, seen: Observation) -> dict[str, int | None]:
+    """Which revision it has a part of, and which has a failed Job or hook."""
+    revision, run = target.work.target.revision, target.run
+    is_partial = not target.is_clear and (bool(target.changes) or target.earlier.applying == revision)
+    runs = (target.job_run(item, seen) for item in target.desired if item.id.type == JOB)
+    has_failed = (run and run.revision == revision and run.failures) or any(each and each.has_failed for each in runs)
+    return {"applying": revision if is_partial else None, "failed": revision if has_failed else None}
 
 
 def _health(

@@ -70,6 +70,10 @@ class TargetSync:
     """Warnings, which hold nothing up."""
     pending: str | None = None
     """Why it cannot be applied whole just yet."""
+    wait: Wait | None = None
+    """That, if it is a gate."""
+    paused: dict[ObjectId, Wait] = field(default_factory=dict)
+    """Objects that git has changed, and that an annotation on the cluster keeps as they are."""
     decrypted: list[Json] = field(default_factory=list)
     found: Collection[ObjectId] = ()
     """Its objects on the cluster before anything was written."""
@@ -114,11 +118,33 @@ class TargetSync:
         problem = origin.problem(code, self.redacted(message)) if origin else Problem(code, self.redacted(message))
         self.problems.append(problem.about(intent=self.intent, cluster=self.work.target.cluster))
 
+    def waits_for(self, wait: Wait) -> None:
+        if not self.pending:
+            self.pending, self.wait = f"waits for {wait}", wait
+
     def job_run(self, item: DesiredObject, seen: Observation) -> JobRun | None:
+        """None if it is to be started, or started again."""
+        run = self._last_run(item, seen)
+        return None if run and run.has_failed and run.attempt < self.work.attempt else run
+
+    def retries(self, item: DesiredObject, seen: Observation) -> bool:
+        return self._last_run(item, seen) != self.job_run(item, seen)
+
+    def has_run_before(self, item: DesiredObject, seen: Observation) -> bool:
+        """It is a Job that has ended, and is no longer the one on the cluster."""
+        run, live = self.job_run(item, seen), seen.live.get(item.id)
+        if run is None or run.outcome == "started" or item.manifest is None:
+            return False
+        return not jobs.is_live(item.manifest, self._names, live) or "deletionTimestamp" in dig(live, "metadata")
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return self.intent, *self.work.former_names
+
+    def _last_run(self, item: DesiredObject, seen: Observation) -> JobRun | None:
         if item.id.type != JOB or JOB in seen.unseen or item.manifest is None:
             return None
-        names = (self.intent, *self.work.former_names)
-        return jobs.run_of(item.manifest, names, seen.live.get(item.id), self.earlier.jobs.get(item.id.key))
+        return jobs.run_of(item.manifest, self._names, seen.live.get(item.id), self.earlier.jobs.get(item.id.key))
 
     def job_runs(self, seen: Observation) -> dict[str, JobRun]:
         """A changed Job keeps its record until it is started, in case the change is taken back."""
@@ -148,14 +174,15 @@ class TargetSync:
 
     def verdict(self, item: DesiredObject, seen: Observation) -> Verdict:
         live, run = seen.live.get(item.id), self.job_run(item, seen)
-        if run and run.outcome != "started" and (live is None or "deletionTimestamp" in live["metadata"]):
+        if run and self.has_run_before(item, seen):
             return jobs.VERDICTS[run.outcome]
-        return self.assess(live, seen) if live else Verdict(Health.UNKNOWN)
+        verdict = self.assess(live, seen) if live else Verdict(Health.UNKNOWN)
+        return Verdict(verdict.health, f"{verdict.message}; {jobs.RETRY}") if run and run.has_failed else verdict
 
     def assess(self, live: Json, seen: Observation) -> Verdict:
         verdict = assess(live, self.health_rules)
         if is_paused(live) and verdict.health != Health.DEGRADED:
-            return Verdict(Health.SUSPENDED, f"it is not corrected while it is annotated {_pause_of(live)}")
+            return Verdict(Health.SUSPENDED, f"it is not corrected while it is annotated {_as_written(live)}")
         if verdict.health == Health.PROGRESSING and awaits_consumer(live, seen.late_binding or ()):
             return HEALTHY
         if verdict.health == Health.HEALTHY and self.unreported_since(live, seen):
@@ -176,5 +203,17 @@ def awaits_consumer(live: Json, classes: Container[str] | None) -> bool:
     return is_pending and is_late and not annotation(live, "volume.kubernetes.io/selected-node")
 
 
-def _pause_of(live: Json) -> str:
+def pause_of(live: Json) -> str | None:
+    """The annotation that keeps a live object as it is."""
+    if annotation(live, PAUSED_ANNOTATION) == "true":
+        return PAUSED_ANNOTATION
+    marks = {f"{FLUX}/reconcile": "disabled", f"{FLUX}/ssa": "ignore"}
+    return next((key for key, value in marks.items() if mark(live, key) == value), None)
+
+
+def pause_wait(identity: ObjectId, key: str) -> Wait:
+    return Wait(kind="paused", name=str(identity), message=None if key == PAUSED_ANNOTATION else key)
+
+
+def _as_written(live: Json) -> str:
     return f'{PAUSED_ANNOTATION}: "true"' if annotation(live, PAUSED_ANNOTATION) else f"{FLUX}/reconcile: disabled"

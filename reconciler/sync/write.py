@@ -88,7 +88,7 @@ class Writer:
             held = await apply(
                 self._api, [op for op in ops if not op.after], self._seen, self._ownership, self._is_current
             )
-            unapplied = {op.desired.id for op, _ in held}
+            unapplied = {op.desired.id for op, _ in held} | {identity for t in staying for identity in t.paused}
             moved = [t for t in staying if await self._hooks.advance(t, unapplied & {item.id for item in t.desired})]
             if not moved:
                 break
@@ -98,8 +98,10 @@ class Writer:
             if target.run and target.run.failures:
                 report(target)
         for op, wait in (pair for pair in held if not pair[0].target.problems):
-            op.target.pending = op.target.pending or f"waits for {wait}"
+            op.target.waits_for(wait)
         for target in (target for target in staying if not target.problems):
+            if target.paused:
+                target.waits_for(next(iter(target.paused.values())))
             report(target)
         return late
 

@@ -1,23 +1,15 @@
 """Properties that come from a real Prometheus. Each query is a function of the time that it is asked about."""
 
-from datetime import timedelta
 from urllib.request import urlopen
 
 import pytest
 
 from tests.support.clusters import until
-from tests.support.fleet import START, claim, config_map
+from tests.support.fleet import claim, config_map
 from tests.support.git_server import Handler, Serving
+from tests.support.queries import NO_DATA, changing
 
-FAST, SLOW, NO_DATA = "vector(0.02)", "vector(0.09)", "nothing_has_this_name"
-
-
-def since(minute):
-    return f"(vector(time()) >= {(START + timedelta(minutes=minute)).timestamp():.0f})"
-
-
-def changing(before, minute, after):
-    return f"(({after}) and on() {since(minute)}) or on() (({before}) unless on() {since(minute)})"
+FAST, SLOW = "vector(0.02)", "vector(0.09)"
 
 
 @pytest.fixture

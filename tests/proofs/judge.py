@@ -33,6 +33,7 @@ class Judge:
         self.is_recovering = False
         self.may_go = set()
         """Objects of the intent `side`, which rules use for accidents of their own."""
+        self.on_gated_delete = None
 
     @property
     def latest(self):
@@ -56,6 +57,8 @@ class Judge:
         try:
             if self.is_recovering:
                 self.wrongs.append(f"{name} on {cluster}, just after a recovery")
+            elif name.startswith("gated"):
+                self.wrongs += [f"{name} on {cluster}, which is frozen"] * self.on_gated_delete(cluster, name)
             elif name.startswith("side"):
                 self.wrongs += [f"{name} on {cluster}, too soon"] * (name not in self.may_go)
             elif (cluster, name) not in self.excused and not self._has_moved(cluster, name.partition("-")[0]):

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
 from hypothesis.stateful import run_state_machine_as_test as run_machine
 
+from tests.proofs.gated_storm import GatedStorm
 from tests.proofs.judge import ANYWHERE, Spec
 from tests.proofs.storm import BREAKS, UNDO, Storm
 from tests.support.fleet import GitFleet
@@ -66,6 +67,30 @@ def test_each_fault_once_deletes_nothing_that_is_wanted(clusters, git_server, tm
     assert tally["deletions judged"] and [tally[each] for each in chancy] == [1] * len(chancy)
 
 
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("kind", ["command", "shards"])
+def test_no_fault_lands_a_frozen_or_unapproved_change(clusters, git_server, tmp_path, name, kind):
+    storm = GatedStorm(GitFleet(tmp_path / name, name, git_server), clusters, kind, tally := Counter())
+    steps = (
+        lambda: storm.start({"small": Spec("ab", frozenset("x"), 1), "medium": Spec(ANYWHERE, frozenset(), 1)}),
+        lambda: storm.freeze_between_a_decision_and_its_sync("b", None),
+        lambda: storm.release(approves=True, leaves_c=True),
+        lambda: storm.run_and_be_killed("small", Spec("bc", frozenset("x"), 2), moment=6),
+        lambda: storm.lose_the_state_branch("small"),
+        lambda: storm.rebuild_a_cluster("c"),
+        lambda: storm.release(approves=False, leaves_c=False),
+        storm.freeze_or_thaw,
+        lambda: storm.run_and_be_overtaken("small", Spec("bc", frozenset("xy"), 3), UNDO, moment=6),
+    )
+    try:
+        for step in steps:
+            step()
+            storm.nothing_frozen_or_unapproved_has_landed()
+    finally:
+        storm.teardown()
+    assert tally["gated writes judged"] and tally["freezes"]
+
+
 @pytest.mark.timeout(300 * (STORMS + 1))
 @pytest.mark.parametrize("kind", DRIVERS if STORMS else ["controller"])
 def test_random_faults_delete_nothing_that_is_wanted_and_end_in_calm(clusters, git_server, tmp_path, name, kind):
@@ -75,7 +100,7 @@ def test_random_faults_delete_nothing_that_is_wanted_and_end_in_calm(clusters, g
     def storm():
         own = f"{name}-{next(numbers)}"
         tally["storms"] += 1
-        return Storm(GitFleet(tmp_path / own, own, git_server), clusters, kind, tally)
+        return GatedStorm(GitFleet(tmp_path / own, own, git_server), clusters, kind, tally)
 
     options = settings(
         max_examples=STORMS or 2,

@@ -255,3 +255,38 @@ def test_a_revert_to_what_runs_needs_no_new_room():
     fleet.app(cpu=3, replicas=2, placement={"count": 1}, rollout={"onFailure": "rollback"})
     assert fleet.run().images() == "a=web:1"
     assert fleet.decisions["app"].targets[0].former_pods == ()
+
+
+FOR_C = [{"clusters": ["c"], "replicas": 4}]
+
+
+@pytest.mark.parametrize("trouble", ["slow", "down"])
+def test_a_canary_in_trouble_does_not_hold_a_change_that_leaves_it_alone(trouble):
+    fleet = running(ROLLBACK)
+    getattr(fleet, trouble).add("a")
+    fleet.run().app(rollout=ROLLBACK, overrides=FOR_C)
+    assert fleet.run().replicas()["c"] == 4
+    assert (fleet.run(after=60).codes, fleet.decisions["app"].last_good.number) == ([], 2)
+
+
+@pytest.mark.parametrize(("image", "minutes"), [("slow", 1), ("slow", 5), ("web:2", 1)])
+def test_what_the_canary_has_not_proved_does_not_slip_through_with_such_a_change(image, minutes):
+    fleet = running(CANARY)
+    fleet.app(image=image, rollout=CANARY)
+    fleet.run().run(after=minutes).app(image=image, rollout=CANARY, overrides=FOR_C)
+    assert (fleet.run().run(after=1).ever_ran(image), fleet.replicas()["c"]) == ("a", 1)
+
+
+def test_an_edit_that_changes_no_object_is_no_revision():
+    fleet = running(CANARY)
+    fleet.app(image="web:2", rollout=CANARY)
+    wave = fleet.run().decisions["app"].wave
+    fleet.app(image="web:2", rollout=CANARY, images=[{"name": "web", "newTag": "2"}])
+    assert (fleet.run(after=9).decisions["app"].desired.number, fleet.decisions["app"].wave) == (2, wave)
+    assert fleet.run(after=1).ever_ran("web:2") == "abc"
+
+
+def test_restart_on_change_goes_in_waves_although_no_digest_shows_it():
+    fleet = running(CANARY)
+    fleet.app(rollout=CANARY, restartOnChange=True)
+    assert fleet.run().waits() == {"b": "soak", "c": "soak"}

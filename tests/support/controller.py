@@ -11,11 +11,14 @@ from urllib.parse import urlsplit
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support import clock
+
 SECRET = b"shared with the git host"
 
 
 def command(*arguments):
-    return [sys.executable, "-m", "reconciler", *map(str, arguments)]
+    program = ["-P", clock.__file__] if clock.VARIABLE in os.environ else ["-m", "reconciler"]
+    return [sys.executable, *program, *map(str, arguments)]
 
 
 class Process:

@@ -17,6 +17,7 @@ from reconciler.git.local import LocalStore
 from reconciler.git.repository import Address
 from reconciler.model.assignment import Goal
 from reconciler.model.state import ClusterStatus, Health, Phase, Sync, TargetStatus
+from reconciler.render.content import content_digest
 from reconciler.sync.cluster import SyncReport
 from tests.support.fleet import deployment
 from tests.support.planning import NOW, Model
@@ -60,6 +61,14 @@ class Simulation(Model):
                 store.advance("refs/heads/main", self._commit, commit)
             self._files, self._commit = files, commit
 
+    def approve(self, wave, clusters, intent="app"):
+        """As the command would, which needs a working tree."""
+        self.commit()
+        fleet = self.planner.fleet
+        renderer = self.planner.renderer.of(fleet.intents[intent])
+        self.add("Approval", intent, waves={wave: {c: content_digest(renderer, fleet.clusters[c]) for c in clusters}})
+        return self
+
     @property
     def decisions(self):
         return self.state.decisions
@@ -93,6 +102,8 @@ class Simulation(Model):
                 self.live[each.intent, name] = each.manifests[0].body
                 joined = each.target.since if each.target.phase == Phase.JOINING else earlier.joined
                 targets[each.intent] = self._status(each, earlier).replace(joined=joined)
+            elif each.suspended:
+                targets[each.intent] = earlier.unseen.replace(health=Health.SUSPENDED)
         return ClusterStatus(cluster=name, reachable=is_up, since=since, targets=targets, emptied=gone)
 
     def _status(self, work, earlier):

@@ -45,9 +45,12 @@ def test_a_paused_object_is_neither_corrected_nor_pruned_and_shows_in_status(fle
     for name in ("one", "two"):
         clusters.a.patch("ConfigMap", fleet.at(name), pause, by="kubectl-edit")
     fleet.intent("shop", config_map("one"))
-    assert fleet.previewed().changes == []
+    assert (fleet.reconcile("--dry-run").changes, fleet.run().changes) == (["delete a ConfigMap/two"], [])
     status = fleet.status()["shop", "a"]
-    assert (status["health"], "reconciler/paused" in status["message"]) == ("Suspended", True)
+    assert (status["health"], status["wait"]) == (
+        "Suspended",
+        {"kind": "paused", "name": f"ConfigMap {fleet.at('two')}"},
+    )
     for name in ("one", "two"):
         clusters.a.patch("ConfigMap", fleet.at(name), {"metadata": {"annotations": {"reconciler/paused": None}}})
     assert fleet.previewed().changes == ["delete a ConfigMap/two", "update a ConfigMap/one"]
@@ -119,9 +122,9 @@ def test_what_is_suspended_is_neither_changed_nor_removed(fleet, clusters, where
     }
     fleet.cluster("a", suspend=where == "cluster")
     fleet.intent("shop", config_map("three"), **spec[where])
-    assert (fleet.previewed().changes, fleet.status()["shop", "a"]["health"]) == ([], "Suspended")
+    assert (fleet.reconcile().changes, fleet.status()["shop", "a"]["health"]) == ([], "Suspended")
     fleet.remove("intents/shop.yaml")
-    assert fleet.previewed().changes == []
+    assert fleet.reconcile().changes == []
     fleet.cluster("a")
     fleet.intent("shop", config_map("three"))
     assert fleet.previewed().changes == ["create a ConfigMap/three", "delete a ConfigMap/two"]

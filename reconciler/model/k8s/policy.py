@@ -20,6 +20,8 @@ class Hook:
     deleted_when: frozenset[DeletePolicy] = frozenset()
     is_serial: bool = True
     """Helm runs one at a time, and waits for no health. Argo CD runs a wave together, once all before it is healthy."""
+    is_for_any_sync: bool = False
+    """Argo CD's do not tell a rollback from an upgrade."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from reconciler.model.problems import Problem
 from reconciler.model.results.freshness import Seen
 from reconciler.model.state import Size, Start
+from reconciler.model.wait import Wait
 
 
 @dataclass(frozen=True)
@@ -43,3 +44,5 @@ class Explanation:
     timing: tuple[str, ...] = ()
     starts: Mapping[str, Start] = field(default_factory=dict)
     room_seen: tuple[Seen, ...] = ()
+    waits: Mapping[Wait, list[str]] = field(default_factory=dict)
+    """Each with its clusters."""

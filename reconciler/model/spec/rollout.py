@@ -1,16 +1,21 @@
-"""An intent's `rollout`: the order and pace in which its targets take a new revision."""
+"""An intent's `rollout`, and the RolloutPolicy: the order and pace in which targets take a new revision."""
 
+import math
 import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from reconciler.model.spec.fields import Count, Document, Duration, Invalid, Part
-from reconciler.model.spec.selector import ClusterChoice
+from reconciler.model.spec.fields import Count, Document, Duration, Flag, Invalid, Name, Part, Positive, Text
+from reconciler.model.spec.selector import ClusterChoice, Selector
 from reconciler.model.values import plain
 
 DEFAULT_TIMEOUT = timedelta(minutes=10)
+MAX_SAMPLES = 5000
+"""Of one check in one soak. Prometheus answers with at most 11,000 points, and the rest are for gaps."""
+
+Bound = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(plain)]
 
 
 def _portion(value: Any) -> Any:
@@ -20,43 +25,119 @@ def _portion(value: Any) -> Any:
     raise ValueError("write a whole number from 1 up, or a share like 25%")
 
 
-class WaveSpec(ClusterChoice):
-    soak: Duration = Field(
-        default_factory=timedelta, description="How long it must stay healthy before the next starts."
+def _require_unique(names: list[str], field: str) -> None:
+    for index, name in enumerate(names):
+        if name in names[:index]:
+            raise Invalid(f'"{name}" names an earlier one too; choose another name', field, index, "name")
+
+
+class Check(Part):
+    name: Name = Field(description="What messages call it.")
+    query: Text = Field(description="PromQL. Every series that it gives must be within the bounds.")
+    min: Bound | None = Field(default=None, description="The least that it may be.")
+    max: Bound | None = Field(default=None, description="The most that it may be.")
+    failures: Positive = Field(default=2, description="So many breaches in a row fail the revision.")
+    interval: Duration = Field(
+        default_factory=lambda: timedelta(minutes=1), description="Between samples. Default: 1m."
     )
 
     @model_validator(mode="after")
-    def _says_where(self) -> Self:
+    def _can_pass(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give it a bound: max, min or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise Invalid("min is above max, so nothing could pass; swap them", "min")
+        if self.interval < timedelta(seconds=1):
+            raise Invalid("samples are at least 1s apart; write a duration like 1m", "interval")
+        return self
+
+    def step(self, soak: timedelta) -> timedelta:
+        """Between samples, in whole seconds. A short soak has one, at its end."""
+        return timedelta(seconds=math.ceil(min(self.interval, soak or self.interval).total_seconds()))
+
+    def samples(self, soak: timedelta) -> int:
+        """How many it needs to pass."""
+        return math.ceil(soak / self.step(soak)) or 1
+
+
+class WaveSpec(ClusterChoice):
+    name: Name | None = Field(default=None, description="For messages and approvals. Default: its number.")
+    soak: Duration = Field(
+        default_factory=timedelta, description="How long it must stay healthy before the next starts."
+    )
+    checks: list[Check] = Field(default=[], description="Bounds that must hold through the soak, on each cluster.")
+    approval: Flag = Field(default=False, description="A revision enters it only with an Approval.")
+
+    never_blank = (*ClusterChoice.never_blank, "checks", "approval")
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
         if not self.chooses:
             raise ValueError("say which clusters it has with clusters or selector")
+        _require_unique([check.name for check in self.checks], "checks")
+        for index, check in enumerate(self.checks):
+            if check.samples(self.soak) > MAX_SAMPLES:
+                message = f"a soak has at most {MAX_SAMPLES:,} samples; give a longer interval"
+                raise Invalid(message, "checks", index, "interval")
         return self
 
 
-class Rollout(Part):
+_THE_REST = WaveSpec(selector=Selector())
+
+
+class RolloutFields(Part):
     waves: list[WaveSpec] = Field(default=[], description="A cluster is in the first that has it. The rest go last.")
     max_concurrent: Annotated[int | str, PlainValidator(_portion, int | str)] = Field(
         default="100%", description="How many targets may be changing at once: a number, or a share of all."
     )
     timeout: Duration = Field(
         default_factory=lambda: DEFAULT_TIMEOUT,
-        description="How long an updated target may be unhealthy. Default: 10m.",
+        description="How long an updated target may be unhealthy, or a check have no data. Default: 10m.",
     )
     on_failure: Literal["halt", "rollback"] = Field(default="halt", description="Stop, or return to the last good one.")
-    attempt: Count = Field(default=1, description="Raise it to try a failed revision again as it is.")
+    attempt: Count = Field(default=1, description="Raise it to try a failed revision, and its failed Jobs, again.")
 
     @model_validator(mode="after")
     def _gives_time(self) -> Self:
         if not self.timeout:
             raise Invalid("nothing is healthy in no time; write a duration like 10m", "timeout")
+        _require_unique([self.name_of(number) for number in range(1, len(self.waves) + 1)], "waves")
         return self
 
     def wave_of(self, cluster: Document) -> int:
         """Counted from 1."""
         return next((n for n, wave in enumerate(self.waves, 1) if wave.includes(cluster)), len(self.waves) + 1)
 
-    def soak_of(self, wave: int) -> timedelta:
-        return self.waves[wave - 1].soak if wave <= len(self.waves) else timedelta()
+    def wave(self, number: int) -> WaveSpec:
+        return self.waves[number - 1] if number <= len(self.waves) else _THE_REST
+
+    def name_of(self, number: int) -> str:
+        return self.wave(number).name or str(number)
+
+    def needs_approval(self, cluster: Document) -> bool:
+        return self.wave(self.wave_of(cluster)).approval
 
     def most_at_once(self, targets: int) -> int:
         limit = self.max_concurrent
         return limit if isinstance(limit, int) else max(1, targets * int(limit[:-1]) // 100)
+
+
+class Rollout(RolloutFields):
+    policy: Name | None = Field(default=None, description="A RolloutPolicy that gives the fields that are not set.")
+
+    never_blank = ("policy",)
+
+
+class RolloutPolicySpec(RolloutFields):
+    enforce_on: Selector | None = Field(
+        default=None, description="Intents, by label, that get the fields that it sets, whatever their own say."
+    )
+
+    never_blank = ("enforceOn", "waves")
+
+
+class RolloutPolicy(Document):
+    """Rollout fields that intents take as defaults, or that are enforced on them."""
+
+    kind: Literal["RolloutPolicy"]
+    spec: RolloutPolicySpec

@@ -1,4 +1,4 @@
-"""An intent's `schedule`: windows of time with other replicas."""
+"""Windows of time that recur, and an intent's `schedule` of those with other replicas."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
@@ -36,11 +36,10 @@ def _zone(name: str) -> str:
 Cron = Annotated[str, AfterValidator(_cron)]
 
 
-class Window(Part):
+class TimeWindow(Part):
     start: Cron = Field(description="When it opens, as cron writes it.")
     end: Cron = Field(description="When it closes.")
     timezone: Annotated[str, AfterValidator(_zone)] = Field(default="UTC", description="Like Europe/Dublin.")
-    replicas: Count = Field(description="The main workload's, while it is open.")
 
     @model_validator(mode="after")
     def _has_a_length(self) -> Self:
@@ -63,6 +62,10 @@ class Window(Part):
     def _times(self, cron: str, since: datetime, *, reverse: bool = False) -> Iterator[datetime]:
         local = since.astimezone(ZoneInfo(self.timezone))
         return (time.astimezone(UTC) for time in CronSim(cron, local, reverse=reverse))
+
+
+class Window(TimeWindow):
+    replicas: Count = Field(description="The main workload's, while it is open.")
 
 
 def scheduled(windows: Sequence[Window], now: datetime) -> int | None:

@@ -53,7 +53,13 @@ def policy(manifest: Manifest) -> SyncPolicy:
     hook = found.hook
     if phases := frozenset(phase for each in types for phase in _PHASES[each]):
         when = filter(None, (_DELETED_WHEN[each] for each in _known(manifest, _DELETE_POLICY, _DELETED_WHEN)))
-        hook = Hook(phases, int(wave or helm.weight(body)), helm.deleted_when(body).union(when), is_serial=False)
+        hook = Hook(
+            phases,
+            int(wave or helm.weight(body)),
+            helm.deleted_when(body).union(when),
+            is_serial=False,
+            is_for_any_sync=True,
+        )
     return replace(
         found,
         hook=None if types == ["Skip"] else hook,

@@ -1,12 +1,30 @@
-"""What the gates know of one intent."""
+"""What the gates are asked, and what they know of one intent."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
+from reconciler.model.fleet import Fleet
 from reconciler.model.spec.placement import Group
-from reconciler.model.spec.rollout import Rollout
-from reconciler.model.state import Decision, Pin, Revision, State, Target
+from reconciler.model.spec.rollout import RolloutFields
+from reconciler.model.state import Decision, State, Target
+from reconciler.rollout.calendar import Calendar
 from reconciler.rollout.clock import Clock
+
+
+class Action(Enum):
+    CREATE = auto()
+    UPDATE = auto()
+    """To another revision."""
+    RESIZE = auto()
+    """To another share, flavor or pool, at the revision that it has."""
+    APPLY = auto()
+    """What was decided earlier, and has yet to reach the cluster."""
+    DELETE = auto()
+
+    @property
+    def brings_revision(self) -> bool:
+        return self in (Action.CREATE, Action.UPDATE)
 
 
 @dataclass(frozen=True)
@@ -16,16 +34,17 @@ class GateContext:
     """With every target as the repository asks for it."""
     decided: Mapping[str, Decision]
     """The intents that this plan has come to, which include those that this one depends on."""
+    fleet: Fleet
     state: State
     clock: Clock
-    groups: Sequence[Group]
-    rollout: Rollout | None
-    waves: Mapping[str, int]
-    frozen: Collection[str]
-    """Clusters where it cannot change."""
-    unaffected: Collection[str]
-    """Clusters where the desired revision renders just what runs."""
-    is_revert: bool
-    is_divided: bool
-    repin: Callable[[Target, Pin | Revision, int | None], Pin | None]
-    """A target at another revision, with these replicas if any are given. None if that cannot be rendered."""
+    calendar: Calendar
+    groups: Sequence[Group] = ()
+    rollout: RolloutFields | None = None
+    content: Callable[[str, str | None], str | None] = lambda *_: None
+    """What an Approval would say of a cluster, at a commit or at the tip. None if that commit has no such cluster."""
+
+    def failing_over(self, target: Target) -> list[Target]:
+        """Those of the targets that it takes over from whose clusters have failed."""
+        return [
+            old for old in self.before.targets if old.cluster in target.replaces and old.cluster in self.goal.outages
+        ]

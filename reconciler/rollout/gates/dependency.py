@@ -3,14 +3,14 @@
 from reconciler.model.spec.network import NETWORK
 from reconciler.model.state import Decision, State, Target
 from reconciler.model.wait import Wait
-from reconciler.rollout.gates.context import GateContext
+from reconciler.rollout.gates.context import Action, GateContext
 
 
-def gate(target: Target, context: GateContext) -> Wait | None:
+def gate(target: Target, action: Action, context: GateContext) -> Wait | None:
     """A revision that has yet to prove itself also needs the latest revision of each."""
     state, good = context.state, context.goal.last_good
     is_unproven = good is None or good.number != target.revision
-    for need in (context.decided[name] for name in context.goal.depends_on):
+    for need in (context.decided[name] for name in context.goal.depends_on if action.brings_revision):
         here = [t for t in need.staying if t.cluster == target.cluster]
         judged = here or [t for t in need.staying if state.is_reachable(t.cluster)]
         if is_unproven and need.hold:

@@ -2,15 +2,15 @@
 
 from reconciler.model.state import Decision, Phase, State, Target
 from reconciler.model.wait import Wait
-from reconciler.rollout.gates.context import GateContext
+from reconciler.rollout.gates.context import Action, GateContext
 from reconciler.rollout.targets import awaited
 
 
-def gate(target: Target, context: GateContext) -> Wait | None:
+def gate(target: Target, action: Action, context: GateContext) -> Wait | None:
     goal, state = context.goal, context.state
-    started = {t.cluster for t in context.before.targets if not t.dormant} if context.groups else ()
-    if not context.groups or target.cluster in started or not _is_arrival(target, goal, state):
+    if action is not Action.CREATE or not context.groups or not _is_arrival(target, goal, state):
         return None
+    started = {t.cluster for t in context.before.targets if not t.dormant}
     queue = [t for t in goal.staying if t.cluster not in started and _is_arrival(t, goal, state)]
     as_started = goal.replace(targets=tuple(t.replace(dormant=t.cluster not in started) for t in goal.targets))
     latest = {**state.decisions, **context.decided, goal.intent: as_started}.values()

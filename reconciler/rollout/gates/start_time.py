@@ -2,9 +2,9 @@
 
 from reconciler.model.state import Target
 from reconciler.model.wait import Wait
-from reconciler.rollout.gates.context import GateContext
+from reconciler.rollout.gates.context import Action, GateContext
 
 
-def gate(target: Target, context: GateContext) -> Wait | None:
-    start = context.goal.starts.get(target.cluster)
+def gate(target: Target, action: Action, context: GateContext) -> Wait | None:
+    start = context.goal.starts.get(target.cluster) if action.brings_revision else None
     return Wait(kind="start-time", until=start.at) if start and context.clock.now < start.at else None

@@ -27,7 +27,6 @@ from reconciler.model.k8s.objects import (
     is_scaled_by,
     label,
 )
-from reconciler.model.k8s.policy import FLUX, mark
 from reconciler.model.k8s.secrets import is_encrypted
 from reconciler.model.problems import FieldPath, Problem, Refusal
 from reconciler.model.spec.tenant import TENANT_PREFIX
@@ -43,12 +42,11 @@ from reconciler.sync.observe import Observation
 from reconciler.sync.operation import Operation
 from reconciler.sync.order import FOUNDATION, stage
 from reconciler.sync.ownership import Ownership, is_communal
-from reconciler.sync.target import DesiredObject, TargetSync, is_paused
+from reconciler.sync.target import DesiredObject, TargetSync, pause_of
 
 
 def _is_left_alone(desired: DesiredObject, live: Json) -> bool:
-    is_ignored = is_paused(live) or mark(live, f"{FLUX}/ssa") == "ignore"
-    return desired.manifest is None or desired.policy.is_create_only or is_ignored
+    return desired.manifest is None or desired.policy.is_create_only or pause_of(live) is not None
 
 
 def awaits_hooks(target: TargetSync) -> bool:
@@ -106,11 +104,15 @@ class Differ:
         return [outcome for outcome in outcomes if isinstance(outcome, Operation)]
 
     def is_settled(self, target: TargetSync, desired: DesiredObject) -> bool:
-        live, run = self._seen.live.get(desired.id), target.job_run(desired, self._seen)
+        live = self._seen.live.get(desired.id)
+        if target.has_run_before(desired, self._seen):
+            return True
         if live is None or "deletionTimestamp" in live["metadata"]:
-            return run is not None and run.outcome != "started"
+            return False
         if _is_left_alone(desired, live):
             return True
+        if target.retries(desired, self._seen):
+            return False
         return not (self._verify or desired.is_changed) and is_in_sync(
             desired.body, desired.set_once, live, self._ownership
         )
@@ -160,7 +162,8 @@ class Differ:
         if resource is None or (live is None and desired.id.namespace in self._new_namespaces):
             return replace(op, checked=False)
         try:
-            if live and desired.policy.hook and desired.id.type in (JOB, POD):  # To run again, it is made anew.
+            runs_again = desired.id.type in (JOB, POD) and (desired.policy.hook or target.retries(desired, self._seen))
+            if live and runs_again:  # For that it is made anew.
                 return await self._replacement(replace(op, body=whole), resource, live, None)
             return await (self._update(op, resource, live, whole) if live else self._create(op, resource))
         except ApiError as error:
@@ -273,7 +276,7 @@ class Differ:
 
     async def _replacement(self, op: Operation, resource: Resource, live: Json, refusal: ApiError | None) -> Operation:
         fixed = ", ".join(dict.fromkeys(str(cause.get("field")) for cause in refusal.causes)) if refusal else "it"
-        if key := missing_consent(op.body, op.desired.policy):
+        if (key := missing_consent(op.body, op.desired.policy)) and not op.target.retries(op.desired, self._seen):
             message = f'{fixed} cannot be changed. To delete it and make it again, annotate it {key}: "true"'
             message += "" if refusal is None or is_immutable(refusal) else f". The server says: {refusal!s:.200}"
             raise Refusal.of("immutable", message)

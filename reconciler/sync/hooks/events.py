@@ -56,7 +56,7 @@ def _event(target: TargetSync, ops: Sequence[Operation]) -> Event:
     if earlier.revision is not None:
         if earlier.digest == pin.digest and not ops and not (last and (last.failures or not last.is_done)):
             return "none"  # The new revision changes nothing here.
-        return "rollback" if pin.revision < earlier.revision else "upgrade"
+        return "rollback" if pin.revision < earlier.revision or target.work.is_rollback else "upgrade"
     if last and last.event == "install" and not last.is_done:
         return "install"
     if last or (target.found and not earlier.objects):  # It ran before the state was lost.

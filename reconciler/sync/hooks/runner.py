@@ -161,4 +161,4 @@ def report(target: TargetSync) -> None:
             "hook-failed", f"its {failed[0].phase}-{run.event} hook {item.id} has failed. {way_out}", item.origin
         )
     elif target.gate and not target.problems:
-        target.pending = target.pending or f"waits for {target.gate[1]}"
+        target.waits_for(target.gate[1])

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from reconciler.model.state import Phase
 from reconciler.model.wait import Wait
+from reconciler.sync.held_back import paused_changes
 from reconciler.sync.hooks.steps import planned_changes
 from reconciler.sync.observe import Observation
 from reconciler.sync.operation import Operation
@@ -12,6 +13,8 @@ from reconciler.sync.ownership import Ownership
 from reconciler.sync.prune.delete import deletion, not_yet_deleted
 from reconciler.sync.prune.selection import Pruning, at_the_end
 from reconciler.sync.target import TargetSync
+
+_SHOWN = ("in-use", "replacement", "hook", "paused")
 
 
 def list_changes(
@@ -29,13 +32,14 @@ def list_changes(
         op.target.changes += (replace(change, wait=gate) for change in (*op.claim_changes, op.change))
     for target in targets:
         target.changes += planned_changes(target, seen)
+        for change in paused_changes(target, seen) if target.is_clear else ():
+            gates.setdefault(target, wait := target.paused[change.id])
+            target.changes.append(replace(change, wait=(target.work.upcoming and target.work.wait) or wait))
     for identity in not_yet_deleted(pruning.doomed, seen):
         target = pruning.doomed[identity]
         target.changes.append(deletion(target, seen.live[identity], gates.get(target)))
     for identity, (target, gate) in pruning.waiting.items():
-        target.changes += (
-            [deletion(target, seen.live[identity], gate)] if gate.kind in ("in-use", "replacement", "hook") else []
-        )
+        target.changes += [deletion(target, seen.live[identity], gate)] if gate.kind in _SHOWN else []
     for target in targets:
         if target.in_scope and target.work.wait and target.work.target.phase == Phase.RETIRING:
             ending = at_the_end(target, seen.live, ownership)

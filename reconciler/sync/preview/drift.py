@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from reconciler.model.assignment import Assignment
-from reconciler.model.k8s.objects import HASH_ANNOTATION, ObjectId, annotation
+from reconciler.model.k8s.objects import HASH_ANNOTATION, JOB, ObjectId, annotation
 from reconciler.model.results.result import Change
 from reconciler.model.state import Phase, TargetStatus
 from reconciler.model.values import Json
@@ -35,21 +35,23 @@ def attributed(
     desired = {item.id: item for target in targets for item in target.desired}
     hooks = {item.id for target in targets for item in target.hooks} - desired.keys()
     status = {target.intent: target.earlier for target in targets}
-    under_way = {
-        t.intent for t in targets if (pin := pins.get(t.intent)) and pin.target.next == t.work.target.as_desired.pin
-    }
+    attempts = {target.intent: target.work.target.as_desired.attempt for target in targets}
+    held = {t.intent for t in targets if t.work.suspended or t.work.target.deferred}
     for change in changes:
         pin, was = pins.get(change.intent), earlier.get(change.id)
-        if pin is None or not pin.manifests or change.cause == "pending" or change.id in hooks:
+        is_edit = was is None or change.id not in desired or _hash(was) != _hash(desired[change.id])
+        if change.intent in assignment.waiting and (is_edit or change.intent in held):
+            yield replace(change, cause="pending")
+        elif pin is None or not pin.manifests or change.cause == "pending" or change.id in hooks:
             yield change
         elif change.action == "delete":
-            yield change if was and pin.target.phase != Phase.RETIRING else replace(change, cause="pending")
-        elif was is None:
-            yield replace(change, cause="pending") if change.intent in under_way else change
-        elif change.intent in under_way and _hash(was) != _hash(desired[change.id]):
-            yield replace(change, cause="pending")
+            was_held = pin.target.wait and pin.target.wait.deliberate
+            is_decided = was is None or (pin.target.phase == Phase.RETIRING and not was_held)
+            yield replace(change, cause="pending") if is_decided else change
+        elif was is None or (change.id.type == JOB and pin.target.attempt != attempts[change.intent]):
+            yield change
         else:
-            was_applied = status[change.intent].runs(pin.target)
+            was_applied = status[change.intent].runs(pin.target) and change.intent not in held
             yield _of_write(change, was, desired[change.id], seen.live, ownership, was_applied=was_applied)
 
 

@@ -50,6 +50,7 @@ def offline_operations(
             item
             for item in (target.desired if target.is_clear else ())
             if item.id not in listed and (item.manifest or item.id.name not in namespaces)
+            if item.id not in target.paused and not target.has_run_before(item, seen)
         ]
         listed.update(item.id for item in items)
         ops = [op for item in items if (op := _operation(target, item, seen.live.get(item.id)))]
@@ -68,6 +69,8 @@ def _operation(target: TargetSync, desired: DesiredObject, live: Json | None) ->
     op = Operation("update" if live else "create", target, desired, desired.body, live, checked=False)
     if live is None:
         return op
+    if target.retries(desired, Observation()):
+        return replace(op, verb="replace")
     is_same = annotation(desired.body, HASH_ANNOTATION) == annotation(live, HASH_ANNOTATION) and not desired.is_changed
     if desired.manifest is None or desired.policy.is_create_only or is_same:
         return None

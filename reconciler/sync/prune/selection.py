@@ -26,7 +26,7 @@ from reconciler.model.values import Json
 from reconciler.model.wait import Wait
 from reconciler.render.hooks import helm
 from reconciler.sync.ownership import Ownership
-from reconciler.sync.target import TargetSync, is_paused
+from reconciler.sync.target import TargetSync, is_paused, pause_of, pause_wait
 
 HOLD_DATA = frozenset({NAMESPACE, CRD, GroupKind("", "PersistentVolumeClaim"), GroupKind("", "PersistentVolume")})
 """Deleting one of these destroys more than git can bring back."""
@@ -72,7 +72,7 @@ def select(
         ):
             continue
         elif is_paused(body):
-            pruning.waiting[identity] = (owner, Wait(kind="paused"))
+            pruning.waiting[identity] = (owner, pause_wait(identity, pause_of(body) or ""))
         elif wait := context.deletion_wait(owner.work.tenant):
             pruning.waiting[identity] = (owner, wait)
         elif owner.work.goal is Goal.RETIRE and owner.gate and owner.gate[0] < math.inf:

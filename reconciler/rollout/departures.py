@@ -1,15 +1,19 @@
 """A retiring target goes after its replacement is healthy, and after what depends on it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
 
 from reconciler.model.spec.network import NETWORK
-from reconciler.model.state import Decision, Phase, State, Target
+from reconciler.model.state import Decision, Health, Phase, Sync, Target
 from reconciler.model.wait import Wait
+from reconciler.rollout.gates import in_turn, wait_for
+from reconciler.rollout.gates.context import Action, GateContext
 from reconciler.rollout.targets import awaited
 
 
-def with_departures(decisions: Mapping[str, Decision], state: State, inventory: Collection[str]) -> dict[str, Decision]:
+def with_departures(
+    decisions: Mapping[str, Decision], context_of: Callable[[Decision], GateContext]
+) -> dict[str, Decision]:
     """The decisions, with what each retiring target must wait for."""
     dependents: dict[str, list[Decision]] = defaultdict(list)
     for decision in decisions.values():
@@ -17,6 +21,14 @@ def with_departures(decisions: Mapping[str, Decision], state: State, inventory: 
             dependents[need].append(decision)
 
     def wait(decision: Decision, target: Target) -> Wait | None:
+        context = context_of(decision)
+        gates = wait_for(target, Action.DELETE, context) if target.cluster in context.fleet.clusters else None
+        status = context.state.status_of(decision.intent, target.cluster)
+        is_half_gone = status.sync == Sync.TERMINATING and status.health != Health.UNKNOWN
+        return in_turn(None if is_half_gone and gates and gates.kind == "freeze" else gates, turn(target, context))
+
+    def turn(target: Target, context: GateContext) -> Wait | None:
+        decision = context.goal
         if successors := awaited(target, decision.targets):
             return Wait(kind="replacement", name=decision.intent).on(successors)
         if target.cluster in decision.home and target.cluster in decision.outages:
@@ -27,12 +39,13 @@ def with_departures(decisions: Mapping[str, Decision], state: State, inventory: 
             other.intent
             for name in (decision.intent, *decision.former_names)
             for other in dependents[name]
-            if other.intent not in decision.depends_on and any(uses(t, target, decision) for t in other.targets)
+            if other.intent not in decision.depends_on and any(uses(t, target, context) for t in other.targets)
         ]
         return Wait(kind="dependents").on(sorted(set(users)), 3) if users else None
 
-    def uses(user: Target, target: Target, decision: Decision) -> bool:
-        if user.dormant or user.cluster not in inventory:
+    def uses(user: Target, target: Target, context: GateContext) -> bool:
+        decision, state = context.goal, context.state
+        if user.dormant or user.cluster not in context.fleet.clusters:
             return False
         if user.cluster == target.cluster:  # Whoever stays can use its replacement, unless that is a network.
             return user.phase == Phase.RETIRING or not target.replaced or decision.intent.startswith(NETWORK)

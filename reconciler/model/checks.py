@@ -1,0 +1,33 @@
+"""The checks that one target is under, as the plan asks for them and the sync answers."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from reconciler.model.spec.rollout import Check
+from reconciler.model.state import CheckResult, Health, Target, TargetStatus, Wave
+from reconciler.model.values import digest
+
+
+@dataclass(frozen=True)
+class Soak:
+    checks: tuple[Check, ...]
+    length: timedelta
+    earliest: datetime
+    """When the revision reached the target. What came before says nothing of it."""
+
+    @classmethod
+    def of(cls, checks: list[Check], length: timedelta, wave: Wave, target: Target) -> "Soak":
+        return cls(() if wave.is_revert else tuple(checks), length, target.updated or wave.since)
+
+    def start(self, status: TargetStatus) -> datetime | None:
+        is_healthy = status.health == Health.HEALTHY
+        return max(self.earliest, status.healthy_since) if is_healthy and status.healthy_since else None
+
+    def asked(self, check: Check, start: datetime) -> str:
+        bounds = (check.query, check.min, check.max, check.failures, check.interval.total_seconds())
+        return digest([*bounds, self.length.total_seconds(), start.timestamp()])[:12]
+
+    def result(self, check: Check, status: TargetStatus) -> CheckResult | None:
+        """Only one for this very check and soak counts."""
+        start, found = self.start(status), status.checks.get(check.name)
+        return found if start and found and found.asked == self.asked(check, start) else None

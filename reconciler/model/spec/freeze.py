@@ -1,0 +1,69 @@
+"""The Freeze document: times at which some intents may not change on some clusters."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainValidator, model_validator
+
+from reconciler.model.spec.fields import Document, Invalid, Name, Part
+from reconciler.model.spec.schedule import TimeWindow
+from reconciler.model.spec.selector import Selector
+from reconciler.model.spec.tenant import TENANT_LABEL
+
+
+def _time(value: Any) -> datetime:
+    try:
+        time = datetime.fromisoformat(str(value))
+    except ValueError:
+        time = None
+    if time is None or not 2000 < time.year < 2200:
+        raise ValueError("write a time like 2030-12-20T00:00:00Z, or 2030-12-20T00:00:00+01:00")
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC).replace(microsecond=0)
+
+
+Time = Annotated[datetime, PlainValidator(_time, str)]
+
+
+class FreezeSpec(Part):
+    cluster_selector: Selector = Field(default_factory=Selector, description="Where it holds. Default: everywhere.")
+    intents: Selector = Field(default_factory=Selector, description="What it holds, by label. Default: all.")
+    except_: list[Name] = Field(default=[], alias="except", description="Intents that go ahead, as for a hotfix.")
+    windows: list[TimeWindow] = Field(default=[], description="It holds while one is open. Default: all the time.")
+    from_: Time | None = Field(default=None, alias="from", description="It holds nothing before this time.")
+    until: Time | None = Field(default=None, description="It holds nothing from this time on.")
+    reason: Annotated[str, Field(max_length=200)] | None = Field(default=None, description="Shown to whoever waits.")
+
+    never_blank = ("clusterSelector", "intents", "windows")
+
+    @model_validator(mode="after")
+    def _has_a_length(self) -> Self:
+        if self.from_ and self.until and self.until <= self.from_:
+            raise Invalid("it ends before it begins; give a time after from", "until")
+        return self
+
+
+class Freeze(Document):
+    """Times at which some intents may not change on some clusters."""
+
+    kind: Literal["Freeze"]
+    spec: FreezeSpec = Field(default_factory=FreezeSpec)
+
+    def covers(self, intent: str, labels: Mapping[str, str]) -> bool:
+        """No label that a tenant adds can exempt its intent."""
+        label_sets = [labels, *([{TENANT_LABEL: labels[TENANT_LABEL]}] if TENANT_LABEL in labels else [])]
+        return intent not in self.spec.except_ and any(map(self.spec.intents.matches, label_sets))
+
+    def is_active(self, now: datetime) -> bool:
+        spec = self.spec
+        is_in_span = (spec.from_ is None or spec.from_ <= now) and (spec.until is None or now < spec.until)
+        return is_in_span and (not spec.windows or any(window.is_open(now) for window in spec.windows))
+
+    def next_change(self, now: datetime) -> datetime | None:
+        """The next time at which it may begin or end."""
+        spec = self.spec
+        if spec.from_ and now < spec.from_:
+            return spec.from_
+        if spec.until and spec.until <= now:
+            return None
+        return min(filter(None, (spec.until, *(window.next_change(now) for window in spec.windows))), default=None)

@@ -1,0 +1,51 @@
+"""The rollout that an intent goes by: its own fields, its policy's defaults, and those enforced on it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from reconciler.model.fleet import Fleet
+from reconciler.model.problems import Origin
+from reconciler.model.spec.intent import OWN_INTENTS, Intent
+from reconciler.model.spec.rollout import Rollout, RolloutFields
+from reconciler.model.spec.tenant import TENANT_LABEL
+
+
+class RolloutRules(NamedTuple):
+    rollout: RolloutFields | None = None
+    waves_at: Origin | None = None
+    waves_policy: str | None = None
+    """The RolloutPolicy that the waves come from."""
+
+
+def rollout_of(intent: Intent, fleet: Fleet) -> RolloutRules:
+    if intent.name.startswith(OWN_INTENTS):
+        return RolloutRules()
+    return layered(intent.spec.rollout, intent.labels, fleet, fleet.origin(intent).at("spec", "rollout"))
+
+
+def layered(own: Rollout | None, labels: Mapping[str, str], fleet: Fleet, origin: Origin) -> RolloutRules:
+    # No label that a tenant adds can exempt its intent.
+    label_sets = [labels, *([{TENANT_LABEL: labels[TENANT_LABEL]}] if TENANT_LABEL in labels else [])]
+    policies = fleet.rollout_policies
+    enforced = [n for n, p in policies.items() if (on := p.spec.enforce_on) and any(map(on.matches, label_sets))]
+    if not (own or enforced):
+        return RolloutRules()
+    layers: list[tuple[str | None, RolloutFields]] = [(name, policies[name].spec) for name in enforced]
+    layers += [(None, own)] if own else []
+    layers += [(own.policy, policies[own.policy].spec)] if own and own.policy and own.policy in policies else []
+    fields, givers = {}, {}
+    for field, info in RolloutFields.model_fields.items():
+        setting = [(name, getattr(layer, field)) for name, layer in layers if field in layer.model_fields_set]
+        if setting and field == "attempt":  # Whoever raises it is heard.
+            fields[field] = max(value for _, value in setting)
+        elif setting:
+            givers[field], fields[field] = setting[0]
+            if rival := next((name for name, value in setting if name in enforced and value != fields[field]), None):
+                message = (
+                    f"the RolloutPolicies {givers[field]} and {rival} are both enforced on it, and differ in "
+                    f"{info.alias}; narrow the enforceOn of one"
+                )
+                raise origin.refusal("conflicting-rules", message)
+    policy = givers.get("waves")
+    at = fleet.origin(policies[policy]).at("spec") if policy else origin
+    return RolloutRules(RolloutFields.model_construct(None, **fields), at.at("waves"), policy)

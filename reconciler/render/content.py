@@ -1,0 +1,53 @@
+"""What an intent comes to on a cluster, wherever it is placed: to tell revisions apart, and to approve one."""
+
+from collections.abc import Iterable, Mapping
+
+from reconciler.model.k8s.objects import SECRET, Manifest
+from reconciler.model.problems import Refusal
+from reconciler.model.spec.cluster import Cluster
+from reconciler.model.state import Release, Size
+from reconciler.model.values import digest
+from reconciler.render.intent import IntentRenderer
+
+
+def fingerprint(manifests: Iterable[Manifest]) -> str:
+    """Unlike the digest in a pin, it covers the values of Secrets, so it is never recorded in the state."""
+    return digest(
+        sorted(digest([m.digest, m.generated and m.generated.inputs, m.policy.restarts_on_change]) for m in manifests)
+    )
+
+
+def renders_alike(one: IntentRenderer, other: IntentRenderer, releases: Mapping[str, Release | None]) -> bool:
+    """On every cluster, and not only where it runs now: a change must not lie in wait for a move."""
+    if one.inputs == other.inputs:
+        return True
+    clusters = sorted(other.fleet.clusters.values(), key=lambda cluster: cluster.name not in releases)
+    return one.attempt == other.attempt and all(
+        _at_each_size(one, cluster, release := releases.get(cluster.name)) == _at_each_size(other, cluster, release)
+        for cluster in clusters
+    )
+
+
+def content_digest(renderer: IntentRenderer, cluster: Cluster) -> str | None:
+    """What an Approval holds. None if the intent does not render for this cluster."""
+    spec, pools = renderer.intent.spec, [(p.name, p.node_selector, repr(p.tolerations)) for p in cluster.spec.pools]
+    content: list[object] = [renderer.attempt, pools, rendered := _at_each_size(renderer, cluster, None)]
+    try:
+        if (chart := renderer.chart_on(cluster)) and any(chart[0].asks(chart[1])):
+            # What it makes of an upgrade, or of the cluster's APIs, shows in no render that is made ahead of time.
+            known = (cluster.labels, cluster.spec.properties, cluster.spec.values)
+            return digest([*content, renderer.inputs, chart[0].digest, chart[1].notes.values, known])
+        sources = filter(None, (spec.source, *(override.source for override in spec.overrides)))
+        if any(s.git for s in sources) and any(m.id.type == SECRET for m in renderer.on(cluster, None).manifests):
+            content.append(renderer.inputs)  # Or whoever reads the Approval could test a guess at another's Secret.
+    except Refusal:
+        return None
+    return digest(content) if rendered else None
+
+
+def _at_each_size(renderer: IntentRenderer, cluster: Cluster, release: Release | None) -> list[object]:
+    try:
+        sizes = [Size(flavor=o.flavor, replicas=o.replicas) for o in renderer.on(cluster, release).options]
+        return [(size.flavor, size.replicas, fingerprint(renderer.sized(cluster, size, release))) for size in sizes]
+    except Refusal:
+        return []

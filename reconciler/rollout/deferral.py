@@ -1,0 +1,25 @@
+"""A gate can shut between a decision and the sync that is to apply it, as when a cluster is out of reach till then."""
+
+from collections.abc import Callable
+
+from reconciler.model.state import Decision, Phase, State, Target
+from reconciler.model.wait import Wait
+from reconciler.rollout.gates import wait_for
+from reconciler.rollout.gates.context import Action, GateContext
+
+
+def with_deferrals(decision: Decision, state: State, context_of: Callable[[Decision], GateContext]) -> Decision:
+    """The pin is not taken back: it may have been applied by a sync whose report is still to come."""
+
+    def judged(target: Target) -> Target:
+        is_unapplied = not target.dormant and not state.status_of(decision.intent, target.cluster).has_begun(target)
+        if not (is_unapplied or target.deferred):
+            return target
+        context, wait = context_of(decision), None
+        own = target.wait if target.next or target.phase == Phase.RETIRING or not target.deferred else None
+        if is_unapplied and target.cluster in context.fleet.clusters and (own or target.phase != Phase.RETIRING):
+            wait = wait_for(target, Action.APPLY, context)
+        is_said = own and wait and wait.deliberate <= own.deliberate
+        return target.replace(deferred=wait is not None, wait=own if is_said else Wait.first_of(own, wait))
+
+    return decision.replace(targets=tuple(map(judged, decision.targets)))

@@ -1,0 +1,49 @@
+"""A revision enters a wave that needs approval only where an Approval has the digest of what it would run."""
+
+from reconciler.model.state import Target
+from reconciler.model.wait import Wait
+from reconciler.rollout.gates.context import Action, GateContext
+
+
+def gate(target: Target, action: Action, context: GateContext) -> Wait | None:
+    rollout, goal = context.rollout, context.goal
+    if rollout is None or not rollout.needs_approval(cluster := context.fleet.clusters[target.cluster]):
+        return None
+    if action is Action.RESIZE:  # A share that takes over from no other grows because the revision has more replicas.
+        old = context.before.target_on(target.cluster)
+        if target.replaces or old is None or old.revision == target.revision:
+            return None
+    elif not action.brings_revision or target.is_rollback:
+        return None
+    number, approval = rollout.wave_of(cluster), context.fleet.approvals.get(goal.intent)
+    approved = approval.spec.waves.get(rollout.name_of(number), {}).get(target.cluster) if approval else None
+    if approved and any(context.content(target.cluster, at) == approved for at in _commits(target, action, context)):
+        return None
+    if action is Action.CREATE and _follows_approved(target, context):
+        return None
+    return Wait(kind="approval", number=number, wave=rollout.wave(number).name)
+
+
+def _commits(target: Target, action: Action, context: GateContext) -> list[str | None]:
+    """Those that render this revision for the target. None is the tip."""
+    desired = context.goal.desired
+    assert desired is not None
+    if target.revision != desired.number:
+        return [target.commit]
+    is_older = context.before.desired is not None and context.before.desired.number == desired.number
+    return [None, desired.commit] if is_older and action is not Action.CREATE else [None]
+
+
+def _follows_approved(target: Target, context: GateContext) -> bool:
+    """What already runs behind an approval may fail over, and go to a cluster that nobody could have approved."""
+    rollout, clusters, good = context.rollout, context.fleet.clusters, context.goal.last_good
+    assert rollout is not None
+    peers = [
+        old
+        for old in context.before.targets
+        if not old.dormant and old.revision == target.revision and old.cluster in clusters
+        if rollout.needs_approval(clusters[old.cluster])
+    ]
+    if any(old in peers for old in context.failing_over(target)):
+        return True
+    return bool(peers and good and good.number == target.revision and not context.content(target.cluster, good.commit))

@@ -1,0 +1,24 @@
+"""A Freeze holds whatever can wait. A rollback and a failover cannot."""
+
+from reconciler.model.state import Target
+from reconciler.model.wait import Wait
+from reconciler.rollout.gates.context import Action, GateContext
+
+
+def gate(target: Target, action: Action, context: GateContext) -> Wait | None:
+    if not context.calendar.active or _is_urgent(target, action, context):
+        return None
+    # A move that could not finish is not begun.
+    names = (target.cluster, *(target.replaces if action in (Action.CREATE, Action.RESIZE) else ()))
+    clusters = (context.fleet.clusters[name] for name in names if name in context.fleet.clusters)
+    return context.calendar.wait(context.goal.intent, context.goal.labels, clusters)
+
+
+def _is_urgent(target: Target, action: Action, context: GateContext) -> bool:
+    goal, lost = context.goal, context.failing_over(target)
+    if action is Action.DELETE:
+        return target.cluster in goal.outages
+    if action is Action.CREATE:  # A failover brings no revision that the freeze has held back.
+        return any(target.revision <= old.revision for old in lost)
+    is_rolled_back = action is Action.APPLY and goal.failed is not None and target.revision < goal.failed.number
+    return target.is_rollback or is_rolled_back or (action is not Action.UPDATE and bool(lost))

@@ -1,0 +1,19 @@
+"""Nothing changes on a suspended Cluster, or where an intent or its override says `suspend`."""
+
+from reconciler.model.fleet import Fleet
+from reconciler.model.state import Decision, Target
+from reconciler.model.wait import Wait
+from reconciler.rollout.gates.context import Action, GateContext
+
+
+def gate(target: Target, action: Action, context: GateContext) -> Wait | None:
+    return suspension(context.goal, target.cluster, context.fleet)
+
+
+def suspension(decision: Decision, name: str, fleet: Fleet) -> Wait | None:
+    """An intent whose file is gone or broken goes by what was recorded."""
+    intent, cluster = fleet.intents.get(decision.intent), fleet.clusters[name]
+    if cluster.spec.suspend:
+        return Wait(kind="suspended", name=f"cluster {name}")
+    is_suspended = intent.is_suspended_on(cluster) if intent else name in decision.suspended_on
+    return Wait(kind="suspended", name=f"intent {decision.intent}") if is_suspended else None

@@ -1,0 +1,59 @@
+"""Changes that a sync finds it may not make: to an object that is paused, or to a target that a gate has deferred."""
+
+from collections.abc import Mapping, Sequence
+
+from reconciler.model.assignment import Goal
+from reconciler.model.k8s.objects import HASH_ANNOTATION, ObjectId, annotation
+from reconciler.model.results.result import Change
+from reconciler.model.state import ClusterStatus
+from reconciler.sync.diff.fields import asked_for
+from reconciler.sync.diff.server_side import with_live_values
+from reconciler.sync.observe import Observation
+from reconciler.sync.operation import Operation
+from reconciler.sync.target import TargetSync, pause_of, pause_wait
+
+
+def pauses(target: TargetSync, seen: Observation) -> dict[str, str]:
+    """By object, the annotation that keeps it as it is."""
+    ours = (identity for identity in sorted(target.found) if identity in seen.live)
+    return {identity.key: key for identity in ours if (key := pause_of(seen.live[identity]))}
+
+
+def find_paused_changes(target: TargetSync, seen: Observation, paused: Mapping[str, str]) -> None:
+    """A pause is there to keep drift. Only what git has changed since waits."""
+    target.paused = {
+        item.id: pause_wait(item.id, paused[item.id.key])
+        for item in (target.desired if paused else ())
+        if item.id.key in paused and item.id in seen.live and item.manifest and not item.policy.is_create_only
+        if annotation(seen.live[item.id], HASH_ANNOTATION) != annotation(item.body, HASH_ANNOTATION)
+        and not target.has_run_before(item, seen)
+    }
+
+
+def paused_changes(target: TargetSync, seen: Observation) -> list[Change]:
+    """For a preview. No server is asked, as none would be sent them."""
+    ops = (
+        Operation(
+            "update",
+            target,
+            item,
+            item.body,
+            live,
+            asked_for(live, with_live_values(item.body, item.set_once, live)),
+            checked=False,
+        )
+        for item in target.desired
+        if item.id in target.paused and (live := seen.live[item.id])
+    )
+    return [op.change for op in ops]
+
+
+def defer(targets: Sequence[TargetSync], ops: Sequence[Operation], before: ClusterStatus) -> None:
+    """A deferred target that turns out to have all of its pin, or to have begun its hooks, goes on."""
+    left = set(map(ObjectId.parse, before.left_behind))
+    for target in targets:
+        work, run = target.work, target.run
+        if work.target.deferred and work.goal is Goal.RUN and work.wait and not (run and run.results and target.gate):
+            wanted = {item.id for item in target.desired} | target.untouched | left
+            if target.gate or any(op.target is target for op in ops) or not wanted.issuperset(target.found):
+                target.waits_for(next(gate for gate in work.wait.gates if gate.deliberate))
