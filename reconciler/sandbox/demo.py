@@ -65,11 +65,15 @@ def _tour(shell: "_Shell") -> None:
     shell.run("reconcile status")
     shell.run("reconcile explain recommender")
 
-    shell.say("3. Edit the storefront's image, preview the change, and push it")
+    shell.say("3. Edit the storefront's image and push it. It stops after staging until production is approved")
     intent = shell.checkout / "intents" / "storefront.yaml"
     intent.write_text(intent.read_text().replace("podinfo:6.7.0", "podinfo:6.7.1"))
     shell.run("reconcile --dry-run")
     shell.run("git commit --quiet --all --message 'Upgrade the storefront'")
+    shell.run("git push --quiet")
+    shell.run("reconcile --yes")
+    shell.run("reconcile approve storefront")
+    shell.run("git commit --quiet --all --message 'Approve the storefront for production'")
     shell.run("git push --quiet")
     shell.run("reconcile --yes --wait 3m")
 

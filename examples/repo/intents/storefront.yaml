@@ -1,4 +1,4 @@
-# A built-in template on every cluster, smaller in staging. A change must be healthy there before it goes on.
+# A built-in template on every cluster, smaller in staging. A change goes there first, and on once approved.
 apiVersion: reconciler/v1
 kind: Intent
 metadata:
@@ -20,10 +20,7 @@ spec:
   placement:
     selector: {}
   dependsOn: [regional-config]
-  rollout:
-    waves:
-      - clusters: [staging]
-    onFailure: rollback
+  rollout: {policy: standard}
   overrides:
     - clusters: [staging]
       flavor: small
