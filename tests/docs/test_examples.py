@@ -15,7 +15,7 @@ OTHERS = {"{{ intent.name }}": "template", "resources: [../deploy]": "kustomizat
 OF_OTHERS = {what: key for mark, what in OTHERS.items() for key, text in EXAMPLES.items() if mark in text}
 FILES = {
     **dict.fromkeys(("Cluster", "Network"), "clusters/{}.yaml"),
-    **dict.fromkeys(("Flavor", "PlacementPolicy", "Group", "Tenant"), "policies/{}.yaml"),
+    **dict.fromkeys(("Flavor", "PlacementPolicy", "RolloutPolicy", "Freeze", "Group", "Tenant"), "policies/{}.yaml"),
     "Intent": "intents/{}.yaml",
     "Settings": "reconciler.yaml",
 }
@@ -28,6 +28,7 @@ def setting(files):
     for name, region in (("a", "eu-west"), ("b", "us-east"), ("eu-1", "eu-west")):
         files.cluster(name, labels={"env": "prod", "region": region}, carbon=200, **facts)
     files.remove("clusters/c.yaml")
+    files.document("policies/standard.yaml", "RolloutPolicy", "standard")
     files.intent("db", config_map("db"))
     return files
 

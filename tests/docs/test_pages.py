@@ -9,6 +9,7 @@ from reconciler.cli import main
 from reconciler.controller import notify, webhooks
 from reconciler.documents import yaml_values
 from reconciler.model import tree
+from reconciler.model.spec.rollout import MAX_SAMPLES
 from reconciler.programs import TIME_LIMIT
 from reconciler.render.jinja import MAX_CPU_SECONDS, MAX_STEPS
 from reconciler.sandbox import daemon, nodes
@@ -71,6 +72,6 @@ def test_the_limits_are_those_of_the_code():
     stated = [int(number.replace(",", "")) * {"MiB": 2**20, "kB": 1000}.get(unit, 1) for number, unit in rows]
     assert stated == [
         *(tree.MAX_FILE_BYTES, yaml_values.MAX_DEPTH, yaml_values.MAX_ALIAS_BYTES, tree.MAX_ENTRIES, tree.MAX_LINKS),
-        *(TIME_LIMIT, MAX_STEPS, MAX_CPU_SECONDS, tree.MAX_FILE_BYTES, MAX_HISTORY, marker._MAX_BACKUP),
+        *(TIME_LIMIT, MAX_STEPS, MAX_CPU_SECONDS, tree.MAX_FILE_BYTES, MAX_SAMPLES, MAX_HISTORY, marker._MAX_BACKUP),
         *(webhooks.MAX_BODY, notify._MOST, daemon.MAX_CLUSTERS, nodes.MAX_NODES_A_POOL),
     ]
