@@ -6,7 +6,7 @@ CASES ?= 1000
 FUZZ ?= 20
 WORKERS ?= auto
 
-.PHONY: demo test quick lint storm scheduler fuzz compare benchmark constraints
+.PHONY: demo test quick lint storm scheduler fuzz compare benchmark picture constraints
 
 demo: $(VENV)/demo.stamp
 	$(BIN)/reconcile demo
@@ -37,6 +37,9 @@ compare: $(VENV)/dev.stamp
 
 benchmark: $(VENV)/dev.stamp
 	$(BIN)/python -m benchmarks $(ONLY)
+
+picture: $(VENV)/dev.stamp
+	$(BIN)/python -m tests.support.picture docs/page.png
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

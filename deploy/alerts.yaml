@@ -12,13 +12,18 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "Drift is still repaired, but pushes, rollouts and failovers wait."}
+      - alert: ReconcilerRefusesTheLatestCommit
+        expr: reconciler_commit_refused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: An earlier commit stays in force. See reconcile status.}
       - alert: ReconcilerClusterUnreachable
         expr: reconciler_cluster_reachable == 0
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.cluster }} cannot be synced."}
       - alert: ReconcilerIntentStopped
-        expr: reconciler_intent_condition{condition=~"held|failed"} == 1
+        expr: reconciler_intent_condition{condition=~"held|failed|failing"} == 1
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.intent }}: {{ $labels.condition }}. See reconcile status."}

@@ -11,6 +11,8 @@ from reconciler.cli.options import (
     Duration,
     Options,
     allowed_signers_option,
+    git_host,
+    git_host_options,
     option,
     prometheus_access,
     prometheus_options,
@@ -69,6 +71,7 @@ def _shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
 )
 @allowed_signers_option
 @prometheus_options
+@git_host_options
 @option("--log-level", type=click.Choice(logs.LEVELS), default="info", help="[default: info]")
 @shared_options()
 def controller(
@@ -86,6 +89,8 @@ def controller(
     allowed_signers: Path | None,
     prometheus_token_file: tuple[str, ...],
     prometheus_ca_file: Path | None,
+    git_provider: str | None,
+    git_api: str | None,
     log_level: str,
 ) -> None:
     """Reconcile without end: on each push, on drift, and when a gate's time has come.
@@ -118,6 +123,7 @@ def controller(
             is_continuous=True,
             pushes_per_minute=pushes_per_minute,
             prometheus=prometheus_access(prometheus_token_file, prometheus_ca_file),
+            git_host=git_host(options, git_provider, git_api),
         ),
         interval=interval.total_seconds(),
         status_interval=status_interval.total_seconds(),

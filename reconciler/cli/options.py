@@ -14,6 +14,7 @@ import click
 
 if TYPE_CHECKING:
     from reconciler.git.repository import Address
+    from reconciler.kube.git_host import GitHost
     from reconciler.kube.prometheus import Credentials
     from reconciler.model.results.result import Scope
 
@@ -114,6 +115,29 @@ def prometheus_options(command: Command) -> Command:
         help="Trust these authorities for Prometheus instead of the system's.",
     )
     return token(authority(command))
+
+
+def git_host_options(command: Command) -> Command:
+    provider = option(
+        "--git-provider",
+        type=click.Choice(["github", "gitlab", "gitea"]),
+        help="For commit statuses, what the repository's host is, if it is your own.",
+    )
+    api = option("--git-api", metavar="URL", help="For commit statuses, that host's API, if not in its usual place.")
+    return provider(api(command))
+
+
+def git_host(options: Options, provider: str | None, api: str | None) -> "GitHost | None":
+    """Where to post commit statuses, if there is a token for that."""
+    if not (token := os.environ.get("RECONCILER_COMMIT_STATUS_TOKEN", "").strip()):
+        return None
+    from reconciler.git.repository import Repository
+    from reconciler.kube.git_host import GitHost
+
+    if api and not api.startswith(("https://", "http://")):
+        raise click.BadParameter("it must start with https:// or http://", param_hint="--git-api")
+    with Repository(options.address) as repository:
+        return GitHost.of(repository.url, token, provider, api)
 
 
 def prometheus_access(token_files: Sequence[str], authority: Path | None) -> "Callable[[], Credentials]":

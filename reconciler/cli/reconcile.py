@@ -15,6 +15,8 @@ from reconciler.cli.options import (
     Options,
     allowed_signers_option,
     at_option,
+    git_host,
+    git_host_options,
     names_of,
     prometheus_access,
     prometheus_options,
@@ -74,6 +76,7 @@ class _Root(click.Group):
 )
 @allowed_signers_option
 @prometheus_options
+@git_host_options
 @shared_options(*FOR_REVIEW)
 def reconcile(
     options: Options,
@@ -93,6 +96,8 @@ def reconcile(
     allowed_signers: Path | None,
     prometheus_token_file: tuple[str, ...],
     prometheus_ca_file: Path | None,
+    git_provider: str | None,
+    git_api: str | None,
 ) -> None:
     """Make a fleet of Kubernetes clusters run what git says, and commit the result back.
 
@@ -140,6 +145,7 @@ def reconcile(
             verify=verify,
             allow_prune=allow_prune,
             prometheus=prometheus_access(prometheus_token_file, prometheus_ca_file),
+            git_host=None if dry_run else git_host(options, git_provider, git_api),
             confirm=_confirm if asks else None,
         )
     )

@@ -6,19 +6,24 @@ from reconciler.cli.options import Options, shared_options
 
 
 @click.command()
+@click.option("--check", is_flag=True, help="Exit 1 unless all that git asks for is applied and healthy.")
 @shared_options("html")
-def status(options: Options) -> None:
-    """Show what runs where, as the last pass recorded it, and what that takes and costs."""
+def status(options: Options, check: bool) -> None:
+    """Show what needs attention, what runs where, and what that takes and costs, as last recorded."""
     from reconciler.cli import output
     from reconciler.engine import queries
-    from reconciler.report import as_json, as_text
+    from reconciler.report import as_json, as_status
 
-    state, allocation, histories = queries.status(options.address, options.scope, with_history=options.format == "html")
     if options.format == "html":
-        from reconciler.report import as_html
+        from reconciler.report.page import data, html
 
-        click.echo(as_html.page(state, allocation, histories, options.scope).encode())
-    elif options.format == "json":
-        output.show_json(as_json.status(state, allocation, options.scope))
+        overview, rollouts, histories = queries.status_in_full(options.address, options.scope)
+        click.echo(html.page(data.of(overview, rollouts, histories)).encode())
     else:
-        output.show(as_text.status(state, allocation, options.scope))
+        overview = queries.status(options.address, options.scope)
+    ok = not check or overview.is_healthy
+    if options.format == "json":
+        output.show_json(as_json.status(overview) | {"ok": ok})
+    elif options.format == "text":
+        output.show(as_status.status(overview))
+    output.finish(ok)

@@ -16,12 +16,13 @@ from reconciler.controller.election import Election
 from reconciler.controller.metrics import Metrics
 from reconciler.controller.notify import Notifier
 from reconciler.controller.worker import Worker
+from reconciler.engine.overview import priced
 from reconciler.engine.shard import Shard
 from reconciler.engine.step import Reconciler, StepInput, StepResult
 from reconciler.model.assignment import Assignment
 from reconciler.model.problems import Problem, has_errors
-from reconciler.model.spec.cluster import Cluster
-from reconciler.model.state import Action
+from reconciler.model.results.overview import Overview
+from reconciler.model.state import Action, State
 from reconciler.sync.cluster import SyncReport
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 GATHER_SECONDS = 0.01
-LONGEST_STEP = 900
+SLOW_STEP, LONGEST_STEP = 15, 900
 _FIRST_RETRY = 1
 
 
@@ -51,6 +52,9 @@ class Controller:
         self._poll_at = self._flush_at = self._retry_at = self._retry_after = 0.0
         self._step_began: float | None = None
         self._rung_at: datetime | None = None
+        self._overview = Overview(State())
+        self._histories: tuple[str | None, Mapping[str, Sequence[Action]]] = None, {}
+        self._reachable: dict[str, bool] = {}
 
     @property
     def trouble(self) -> Sequence[Problem]:
@@ -63,8 +67,34 @@ class Controller:
         return list(dict.fromkeys((*self.election.trouble, *self.trouble, *self.result.problems, *findings)))
 
     @property
-    def inventory(self) -> list[Cluster]:
-        return list(self.result.loaded.planner.fleet.clusters.values()) if self.result.loaded else []
+    def overview(self) -> Overview:
+        """With what the workers have seen since the last step, which may be waiting for git.
+
+        It is the same object for as long as nothing in it changes.
+        """
+        result = self.result
+        live = {name: worker.status for name, worker in self._workers.items() if worker.status}
+        state = replace(result.state, status={**result.state.status, **live})
+        troubles = [*self.election.trouble, *result.failure, *self._git_trouble()]
+        if result.refused:
+            state = replace(state, problems=state.problems.replace(refused=result.refused))
+        elif not state.problems.refused:
+            troubles += result.loaded.refused if result.loaded else ()
+        if (self._overview.state, self._overview.troubles) != (state, troubles):
+            clusters = result.loaded.planner.fleet.clusters.values() if result.loaded else ()
+            self._overview = priced(Overview(state, troubles=troubles), clusters)
+        return self._overview
+
+    @property
+    def answers(self) -> dict[str, datetime]:
+        own = {name: worker.answered for name, worker in self._workers.items() if worker.answered}
+        return {name: time for name, time in self.election.peers.items() if self.result.state.is_reachable(name)} | own
+
+    def _git_trouble(self) -> list[Problem]:
+        if self._step_began is None or time.monotonic() - self._step_began < SLOW_STEP:
+            return []
+        message = f"fetching, planning or pushing has taken over {SLOW_STEP}s, so new commits wait. Check the git host."
+        return [Problem("slow-step", message, "warning")]
 
     @property
     def is_stuck(self) -> bool:
@@ -84,10 +114,12 @@ class Controller:
         self._woken.set()
 
     async def histories(self) -> Mapping[str, Sequence[Action]]:
-        if loaded := self.result.loaded:
-            with suppress(TimeoutError):  # A step may be waiting for git.
-                return await asyncio.wait_for(self._in_thread(loaded.inputs.branch.histories), 3)
-        return {}
+        """While a step has the repository, those that were last read."""
+        loaded, tip = self.result.loaded, self.result.tip
+        if loaded and tip != self._histories[0] and self._step_began is None:
+            with suppress(TimeoutError):
+                self._histories = tip, await asyncio.wait_for(self._in_thread(loaded.inputs.branch.histories), 3)
+        return self._histories[1]
 
     async def run(self) -> None:
         while True:
@@ -115,7 +147,10 @@ class Controller:
             result = await self._in_thread(partial(self._reconciler.step, given))
         except Exception as error:  # Whatever a commit holds, the workers must go on repairing.
             log.exception("a step has failed")
-            problem = Problem("internal", f"loading or planning has failed ({type(error).__name__}). See the log.")
+            problem = Problem(
+                "internal",
+                f"planning has met a bug ({type(error).__name__}). Report it, with the log's traceback.",
+            )
             result = replace(
                 before, failure=[problem], history={}, assignments=before.assignments if given.owns else {}
             )
@@ -133,6 +168,8 @@ class Controller:
         self._retry_at = now + self._retry_after if result.failure and not self._wants_fetch else 0
         self.election.tell(result.tip, result.looked)
         self.notifier.tell(result.history, [p for p in self.trouble if p.severity == "error" and p not in self._logged])
+        if self.election.role.leads:
+            self.notifier.answer(result)
         self._log_problems()
 
     def _input(self) -> StepInput:
@@ -189,6 +226,7 @@ class Controller:
                 )
 
     def _dismiss(self, clusters: Sequence[str]) -> list[asyncio.Task[None]]:
+        self._reachable = {name: known for name, known in self._reachable.items() if name not in clusters}
         tasks = [self._workers.pop(name).task for name in clusters]
         for task in tasks:
             task.cancel()
@@ -205,10 +243,14 @@ class Controller:
             self._was_on_standby = True
         self.trigger("lease")
 
-    def _on_report(self, report: SyncReport, seconds: float, is_news: bool) -> None:
+    def _on_report(self, report: SyncReport, seconds: float | None, is_news: bool) -> None:
         name, intents = report.cluster, report.options.scope.intents
         self._reports.append(report)
         self.metrics.count(report, seconds)
+        if report.status:
+            if report.status.reachable != self._reachable.get(name, self.result.state.is_reachable(name)):
+                self.notifier.tell_of(report.status)
+            self._reachable[name] = report.status.reachable
         for change in report.changes:
             log.info("%s %s", change.action, change.id, extra={"intent": change.intent, "cluster": name})
         if any(problem.code in ("superseded", "other-fleet") for problem in report.problems):

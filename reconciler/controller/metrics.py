@@ -2,6 +2,7 @@
 
 from collections import Counter as Tally
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -10,11 +11,7 @@ from prometheus_client.registry import Collector
 
 from reconciler import __version__
 from reconciler.model.k8s.demand import units_a_price
-from reconciler.model.results.allocation import monthly_cost
-from reconciler.model.results.result import Scope
 from reconciler.model.state import SUSPENDED
-from reconciler.placement.allocation import allocate
-from reconciler.report.rows import status_rows
 from reconciler.sync.cluster import SyncReport
 
 if TYPE_CHECKING:
@@ -38,8 +35,8 @@ class Metrics(Collector):
         self._changes = Counter("reconciler_changes", "Objects written.", ["cluster", "action"], registry=registry)
         registry.register(self)
 
-    def count(self, report: SyncReport, seconds: float) -> None:
-        if report.status:
+    def count(self, report: SyncReport, seconds: float | None) -> None:
+        if seconds is not None and report.status:
             self._syncs.observe(seconds)
         for change in report.changes:
             self._changes.labels(change.cluster, change.action).inc()
@@ -49,7 +46,8 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         result, election = self._controller.result, self._controller.election
-        state = result.state
+        overview = self._controller.overview
+        state = overview.state
         yield _gauge("build_info", "The release.", "version", {(__version__,): 1})
         yield _gauge("leader", "1 if this process decides.", "", {(): election.leads()})
         yield _gauge("git_up", "0 if the latest fetch or push has failed.", "", {(): not result.failure})
@@ -58,8 +56,13 @@ class Metrics(Collector):
         yield _gauge("problems", "Problems that hold now.", "severity code", problems)
         if not election.leads():  # The fleet's figures come from one process, so that they can be summed.
             return
-        targets = Tally((r.target.cluster, str(r.sync), str(r.status.health)) for r in status_rows(state, Scope()))
+        targets = Tally((r.target.cluster, str(r.sync), str(r.status.health)) for r in overview.rows)
         yield _gauge("targets", "Targets.", "cluster sync health", targets)
+        yield _gauge("healthy", "1 if all that git asks for is applied and healthy.", "", {(): overview.is_healthy})
+        yield _gauge("commit_refused", "1 if the source's tip was refused.", "", {(): bool(state.problems.refused)})
+        answers = replace(overview, answers=self._controller.answers)
+        times = {(name,): time.timestamp() for name in state.status if (time := answers.answered(name))}
+        yield _gauge("cluster_answered_timestamp_seconds", "When a cluster last answered.", "cluster", times)
         reachable = {(name,): status.reachable for name, status in state.status.items()}
         yield _gauge("cluster_reachable", "0 if a cluster cannot be synced.", "cluster", reachable)
         conditions = {
@@ -70,23 +73,25 @@ class Metrics(Collector):
                 ("rolling", d.wave),
                 ("failed", d.failed),
                 ("failover", d.outages),
+                ("failing", any(row.status.cause for row in overview.by_intent[name])),
             )
             if holds
         }
         yield _gauge(
             "intent_condition",
-            "1 for an intent that is held, rolling, failed or in failover.",
+            "1 for an intent that is held, rolling, failed, failing or in failover.",
             "intent condition",
             conditions,
         )
-        pools = allocate(
-            self._controller.inventory, (target for d in state.decisions.values() for target in d.targets), state
-        )
-        uses = {(p.cluster, p.pool, resource): use for p in pools for resource, use in p.resources.items()}
+        uses = {(p.cluster, p.pool, resource): use for p in overview.pools for resource, use in p.resources.items()}
         for name, side in (("allocated", 0), ("capacity", 1)):
             amounts = {key: use[side] / (units_a_price("cpu") if key[2] == "cpu" else 1) for key, use in uses.items()}
             yield _gauge(f"pool_{name}", "In cores, bytes or units.", "cluster pool resource", amounts)
-        yield _gauge("monthly_cost", "Of what is allocated, at the pools' prices.", "", {(): monthly_cost(pools) or 0})
+        yield _gauge(
+            "monthly_cost", "Of what is allocated, at the pools' prices.", "", {(): overview.monthly_cost or 0}
+        )
+        costs = {(name,): cost for name, cost in overview.intent_costs.items()}
+        yield _gauge("intent_monthly_cost", "Of one intent's part of that.", "intent", costs)
 
 
 def _gauge(name: str, text: str, labels: str, values: Mapping[Any, float]) -> GaugeMetricFamily:

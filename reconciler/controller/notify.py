@@ -1,4 +1,4 @@
-"""Telling people: Kubernetes Events for what happens, and a chat message for what goes wrong."""
+"""Telling people: Kubernetes Events for what happens, a chat message for what goes wrong, and commit statuses."""
 
 import asyncio
 import logging
@@ -13,6 +13,8 @@ import aiohttp
 
 from reconciler.controller.config import Config
 from reconciler.controller.election import Election
+from reconciler.engine.commit_statuses import Answers
+from reconciler.engine.step import StepResult
 from reconciler.kube import http
 from reconciler.kube.api import connect
 from reconciler.kube.connector import Connector
@@ -21,15 +23,28 @@ from reconciler.kube.errors import ApiError, Unreachable
 from reconciler.model.k8s.units import moment
 from reconciler.model.problems import Problem, listing
 from reconciler.model.results.summaries import told
-from reconciler.model.state import Action
+from reconciler.model.state import Action, ClusterStatus
 from reconciler.model.values import Json, dig
 
 log = logging.getLogger(__name__)
 
-_ALARMING = ("Failed", "Held", "Degraded", "Halted", "RolledBack", "FailedOver", "FailedBack", "Refused", "Refilling")
+_ALARMING = (
+    "Failed",
+    "Held",
+    "Degraded",
+    "Halted",
+    "RolledBack",
+    "FailedOver",
+    "FailedBack",
+    "Refused",
+    "Refilling",
+    "Failing",
+    "Unreachable",
+)
 _ROUTINE = ("Applied", "Repaired", "RolledOut", "Removed", "Waiting", "Approved")
 _MOST = 20
 _BACKLOG = 100
+_RETRY_SECONDS = 30
 
 
 class Note(NamedTuple):
@@ -43,6 +58,7 @@ class Notifier:
     def __init__(self, config: Config, election: Election) -> None:
         self._config, self._election = config, election
         self._queue: asyncio.Queue[list[Note]] = asyncio.Queue(_BACKLOG)
+        self._step, self._has_stepped = StepResult(), asyncio.Event()
 
     def tell(self, actions: Mapping[str, Sequence[Action]], problems: Iterable[Problem]) -> None:
         notes = [Note("Refused", str(problem)) for problem in problems if self._election.leads()]
@@ -52,12 +68,37 @@ class Notifier:
             with suppress(asyncio.QueueFull):
                 self._queue.put_nowait(notes)
 
+    def tell_of(self, cluster: ClusterStatus) -> None:
+        """That it has gone out of reach, or is back. This waits for no push, as git may be out of reach too."""
+        lost = Note("Unreachable", f"{cluster.cluster} is unreachable: {cluster.message}")
+        with suppress(asyncio.QueueFull):
+            self._queue.put_nowait(
+                [Note("Reachable", f"{cluster.cluster} answers again") if cluster.reachable else lost]
+            )
+
+    def answer(self, step: StepResult) -> None:
+        self._step = step
+        self._has_stepped.set()
+
     async def run(self) -> None:
+        await asyncio.gather(self._send(), self._answer_pushes())
+
+    async def _send(self) -> None:
         while True:
             notes = await self._queue.get()
-            await asyncio.gather(
-                self._post([note for note in notes if note.reason in _ALARMING]), self._emit(notes[:_MOST])
-            )
+            while not self._queue.empty():
+                notes += self._queue.get_nowait()
+            for_chat = [note for note in notes if note.reason in (*_ALARMING, "Reachable")]
+            await asyncio.gather(self._post(for_chat), self._emit(notes[:_MOST]))
+
+    async def _answer_pushes(self) -> None:
+        answers = Answers(host) if (host := self._config.request.git_host) else None
+        while answers and await self._has_stepped.wait():
+            self._has_stepped.clear()
+            step = self._step
+            if not await answers.post(step, step.state.fleet.name if step.state.fleet else "default"):
+                await asyncio.sleep(_RETRY_SECONDS)
+                self._has_stepped.set()
 
     async def _post(self, notes: list[Note]) -> None:
         if not notes or not (url := self._config.notify_url):

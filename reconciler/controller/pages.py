@@ -1,6 +1,8 @@
 """Probes, metrics, the page and the log level."""
 
 import asyncio
+import json
+from dataclasses import replace
 from ipaddress import ip_address
 
 from aiohttp import web
@@ -8,10 +10,10 @@ from prometheus_client import generate_latest
 
 from reconciler.controller import logs
 from reconciler.controller.loop import Controller
+from reconciler.engine.overview import rollouts
 from reconciler.model.problems import listing
-from reconciler.model.results.result import Scope
-from reconciler.placement.allocation import allocate
-from reconciler.report import as_html
+from reconciler.model.values import Json, digest
+from reconciler.report.page import data, html
 
 
 def application(controller: Controller) -> web.Application:
@@ -35,15 +37,32 @@ def application(controller: Controller) -> web.Application:
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         return web.Response(body=generate_latest(controller.metrics.registry), headers=headers)
 
+    cached: tuple[object, object, Json] = None, None, {}
+
+    async def current() -> Json:
+        """The page's data is made again only when what it is made of has changed."""
+        nonlocal cached
+        histories, overview, loaded = await controller.histories(), controller.overview, controller.result.loaded
+        if cached[0] is not overview or cached[1] is not histories:
+            waves = rollouts(overview.state, loaded.planner.fleet) if loaded else {}
+            found = await asyncio.to_thread(data.of, overview, waves, histories)
+            cached = overview, histories, found | {"version": digest(found)}
+        now = data.freshness(replace(overview, answers=controller.answers, time=controller.config.request.now()))
+        return cached[2] | now | {"live": True}
+
     @routes.get("/")
     async def page(_: web.Request) -> web.Response:
-        histories, state, problems = await controller.histories(), controller.result.state, controller.problems
-        pools = allocate(
-            controller.inventory, (target for d in state.decisions.values() for target in d.targets), state
+        return _fresh(await asyncio.to_thread(html.page, await current()), "text/html")
+
+    @routes.get("/page.json")
+    async def page_data(request: web.Request) -> web.Response:
+        """For the page alone. While it has this version, it is only told the times."""
+        found = await current()
+        is_known = request.query.get("version") == found["version"]
+        return _fresh(
+            json.dumps({key: found[key] for key in ("version", "asOf", "answered")} if is_known else found),
+            "application/json",
         )
-        text = await asyncio.to_thread(as_html.page, state, pools, histories, Scope(), problems)
-        headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-        return web.Response(text=text, content_type="text/html", headers=headers)
 
     @routes.get("/loglevel")
     async def level(_: web.Request) -> web.Response:
@@ -61,3 +80,10 @@ def application(controller: Controller) -> web.Application:
     app = web.Application(client_max_size=1024)
     app.add_routes(routes)
     return app
+
+
+def _fresh(text: str, kind: str) -> web.Response:
+    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+    response = web.Response(text=text, content_type=kind, headers=headers)
+    response.enable_compression()
+    return response

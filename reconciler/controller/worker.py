@@ -8,17 +8,19 @@ from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from reconciler.controller.config import Config
+from reconciler.controller.probe import probe
 from reconciler.kube.api import Api, connect
 from reconciler.kube.connector import Connector
-from reconciler.kube.discovery import SECRETS
+from reconciler.kube.discovery import CONFIG_MAPS, SECRETS
 from reconciler.kube.errors import ApiError, LeaseLost, Unreachable
 from reconciler.kube.informer import CachedApi, Informer
 from reconciler.kube.transport import Transport
 from reconciler.model.assignment import Assignment
-from reconciler.model.k8s.objects import INTENT_LABEL, label
+from reconciler.model.k8s.objects import INTENT_LABEL, SYSTEM_NAMESPACE, label
 from reconciler.model.results.result import Scope
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.state import ClusterStatus, Health, Sync
@@ -44,7 +46,7 @@ class Worker:
         config: Config,
         may_write: Callable[[], bool],
         is_current: Callable[[Assignment], Awaitable[bool]],
-        report: Callable[[SyncReport, float, bool], None],
+        report: Callable[[SyncReport, float | None, bool], None],
     ) -> None:
         """`report` is also told how many seconds the sync took, and whether it found anything new."""
         self._assignment, self._config, self._status = assignment, config, assignment.status
@@ -59,8 +61,13 @@ class Worker:
         self._failures, self._breaks, self._broke_at = 0, 0, -math.inf
         self._verify_at = time.monotonic() + config.verify_interval
         self._timers: dict[str, asyncio.TimerHandle] = {}
+        self.answered: datetime | None = None
         self._woken.set()
         self.task = asyncio.create_task(self._run())
+
+    @property
+    def status(self) -> ClusterStatus | None:
+        return self._status
 
     @property
     def is_busy(self) -> bool:
@@ -117,19 +124,17 @@ class Worker:
 
     async def _sync(self, intents: frozenset[str]) -> None:
         assignment = replace(self._assignment, status=self._status)
-        request, began = self._config.request, time.monotonic()
+        began = time.monotonic()
         verifies = began >= self._verify_at
         if self._is_stale or verifies:
             await self._disconnect()
         was_connected = self._api is not None
         scope = Scope(intents if was_connected else frozenset())
-        options = SyncOptions(
-            Mode.APPLY, scope, request.now(), request.address.timeout, verifies, prometheus=request.prometheus
-        )
+        options = self._options(scope, verifies=verifies)
         sync = ClusterSync(assignment, options)
 
         def report_changes() -> None:
-            self._report(SyncReport(assignment.cluster.name, options, None, sync.changes), 0, False)
+            self._report(SyncReport(assignment.cluster.name, options, None, sync.changes), None, False)
 
         async def is_current() -> bool:
             if not (answer := await self._is_current(assignment)):
@@ -149,7 +154,12 @@ class Worker:
                 return
         elif verifies:
             self._verify_at = began + self._config.verify_interval
+        if report.status and not report.status.reachable and self._status and not self._status.reachable:
+            first = {name: getattr(self._status, name) for name in ("since", "message", "answered")}
+            report = replace(report, status=report.status.replace(**first))  # The probe has told of it meanwhile.
         before, self._status = self._status, report.status or self._status
+        if report.status:
+            self._on_answer()
         if scope.intents and before and self._status and before.rebuilt != self._status.rebuilt:
             self.wake()
         is_news = bool(report.changes) or self._status != before or report.facts is not None
@@ -198,6 +208,24 @@ class Worker:
         else:
             self.wake([intent] if intent in self._assignment.context.decisions else None)
 
+    def _on_answer(self) -> None:
+        if self._status and self._status.reachable:
+            self.answered = self._config.request.now()
+
+    def _on_silence(self) -> None:
+        """Said at once, although a sync may be waiting for the same server."""
+        if self._status is None or self._status.reachable:
+            sync = ClusterSync(replace(self._assignment, status=self._status), self._options(Scope()))
+            report = sync.lost("unreachable", "the server has stopped answering")
+            self._status = report.status
+            self._report(report, None, True)
+        self._reconnect()
+
+    def _options(self, scope: Scope, *, verifies: bool = False) -> SyncOptions:
+        request = self._config.request
+        timeout, prometheus = request.address.timeout, request.prometheus
+        return SyncOptions(Mode.APPLY, scope, request.now(), timeout, verifies, None, prometheus, self.answered)
+
     def _on_break(self) -> None:
         """At once the first time, as the server may be gone. A watch that keeps breaking is tried ever more slowly."""
         if "watch" not in self._timers:
@@ -221,6 +249,12 @@ class Worker:
             )
             self._api = CachedApi(transport, ownership.manager, ownership.selector, self._on_change, self._on_break)
             self._session.callback(self._api.close)
+            # Reading the marker takes what every sync takes: the server, its storage, and whatever lies before them.
+            namespace = next(iter(assignment.cluster.spec.namespaces or ()), SYSTEM_NAMESPACE)
+            path = CONFIG_MAPS.path(namespace, f"reconciler-{assignment.context.fleet.name}")
+            self._session.callback(
+                asyncio.create_task(probe(transport, path, self._on_answer, self._on_silence)).cancel
+            )
         yield self._api
 
     async def _watch_secret(self, connector: Connector, cluster: Cluster) -> None:

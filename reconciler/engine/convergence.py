@@ -44,6 +44,11 @@ def has_run_a_job(before: State, after: State) -> bool:
     )
 
 
+def has_fallen_silent(before: State, after: State) -> bool:
+    """Whoever asks `status` must not be told that such a cluster is well."""
+    return any(before.is_reachable(name) and not status.reachable for name, status in after.status.items())
+
+
 class Unsettled(NamedTuple):
     problem: Problem
     may_settle: bool

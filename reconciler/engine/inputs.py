@@ -1,7 +1,7 @@
 """What a pass decides from: the recorded state, and then the source's tip."""
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,8 +13,8 @@ from reconciler.git.store import BRANCHES, TRACKING
 from reconciler.model.fleet import Fleet
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.spec.settings import DEFAULT_STATE_BRANCH
-from reconciler.model.spec.tenant import TENANT_LABEL
-from reconciler.model.state import FORMAT, Decision, FleetRecord, SourceRef, State
+from reconciler.model.spec.tenant import TENANT_LABEL, is_within
+from reconciler.model.state import FORMAT, Blame, Decision, FleetRecord, SourceRef, State
 from reconciler.model.tree import Tree
 from reconciler.plan.planner import Planner
 from reconciler.state.branch import StateBranch
@@ -68,7 +68,22 @@ class Inputs:
         return load_fleet(tree, owners, vetted)
 
     def planner_of(self, fleet: Fleet, commit: str) -> Planner:
-        return Planner(fleet, commit, self.fleet_at, self.repository)
+        return Planner(
+            fleet, commit, self.fleet_at, self.repository, self.blame if commit == self.snapshot.commit else None
+        )
+
+    def blame(self, paths: Collection[str]) -> Blame | None:
+        """Of the commits since the accepted one, the last that touched these files or folders. Else the tip."""
+        if self.snapshot.is_working_tree:
+            return None
+        touching = (by for by, changed in self._pushed if any(is_within(c, path) for c in changed for path in paths))
+        return next(touching, Blame(commit=self.snapshot.commit, author=self.snapshot.author))
+
+    @cached_property
+    def _pushed(self) -> list[tuple[Blame, set[str]]]:
+        record, repository = self.branch.state.fleet, self.repository
+        is_one = not record or repository.parent(self.snapshot) == record.commit
+        return repository.commits_since(record.commit, self.snapshot) if record and not is_one else []
 
     def fleet_at(self, commit: str) -> Fleet:
         if commit not in self.fleets:

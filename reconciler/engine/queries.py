@@ -4,20 +4,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from reconciler.documents.load import load_clusters
+from reconciler.engine import overview
 from reconciler.engine.inputs import Inputs, read_inputs, without_state
 from reconciler.engine.preflight import require_known, require_same_source
 from reconciler.git.repository import Address, Repository
 from reconciler.model.k8s.objects import Manifest
 from reconciler.model.problems import Problem, Refusal
-from reconciler.model.results.allocation import PoolAllocation
 from reconciler.model.results.explanation import Explanation
 from reconciler.model.results.freshness import room_seen
+from reconciler.model.results.overview import Overview
 from reconciler.model.results.result import Result, Scope
 from reconciler.model.results.summaries import timing, waits
 from reconciler.model.spec.cluster import Cluster
+from reconciler.model.spec.rollout import RolloutFields
 from reconciler.model.state import Action, State
-from reconciler.placement.allocation import allocate
 from reconciler.placement.fit import MAY_NOT_RUN
 from reconciler.plan.planner import Plan
 from reconciler.plan.remedies import remedies
@@ -67,18 +67,23 @@ def render(address: Address, scope: Scope, at: datetime | None = None) -> tuple[
     return rendering, replace(result, problems=(*result.problems, *warnings))
 
 
-def status(
-    address: Address, scope: Scope, *, with_history: bool = False
-) -> tuple[State, list[PoolAllocation], Mapping[str, Sequence[Action]]]:
-    """The recorded state, and its demand against the inventory as the files have it now."""
+def status(address: Address, scope: Scope) -> Overview:
     with Repository(address) as repository:
         inputs = read_inputs(repository, repository.working)
-        state, inventory = inputs.branch.state, load_clusters(inputs.snapshot.tree)
-        histories = inputs.branch.histories() if with_history else {}
-    require_known(scope, state)
-    targets = [t for name, decision in state.decisions.items() if scope.has(intent=name) for t in decision.targets]
-    shown = (cluster for cluster in inventory if scope.has(cluster=cluster.name))
-    return state, allocate(shown, targets, state), histories
+        require_known(scope, inputs.branch.state)
+        return overview.recorded(inputs, scope)
+
+
+def status_in_full(
+    address: Address, scope: Scope
+) -> tuple[Overview, Mapping[str, RolloutFields], Mapping[str, Sequence[Action]]]:
+    """With the rollouts' waves, and the histories."""
+    with Repository(address) as repository:
+        inputs = read_inputs(repository, repository.working)
+        require_known(scope, state := inputs.branch.state)
+        is_rolling = any(decision.wave or decision.failed for decision in state.decisions.values())
+        rollouts = overview.rollouts(state, inputs.fleet_of(state)) if is_rolling else {}
+        return overview.recorded(inputs, scope), rollouts, inputs.branch.histories()
 
 
 def explain(address: Address, intent: str, scope: Scope, at: datetime | None = None) -> Explanation:
@@ -89,16 +94,19 @@ def explain(address: Address, intent: str, scope: Scope, at: datetime | None = N
         placed = bool(decision and not decision.is_in_doubt and decision.staying)
         problems = (*(problem for problem in result.problems if problem.intent == intent), *warnings)
         held_back = waits(decision, plan.state(None), scope) if decision else {}
+        now = overview.recorded(inputs, Scope(frozenset({intent}), scope.clusters))
         if intent not in plan.placement.results:
             removed = Problem("removed", f"{intent} is being removed", "warning")
-            return Explanation(intent, placed, problems or (removed,), waits=held_back)
+            return Explanation(intent, placed, problems or (removed,), waits=held_back, recorded=now)
         findings = plan.placement.findings(intent)
         is_short = bool(plan.placement.results[intent].problems) or any(p.code == MAY_NOT_RUN for p in problems)
         ways = remedies(inputs.planner, plan, intent, findings) if is_short else []
     shown = tuple(finding for finding in findings if scope.has(cluster=finding.cluster))
     assert decision is not None
     seen = room_seen(plan.facts, (finding.cluster for finding in shown), result.time)
-    return Explanation(intent, placed, problems, shown, ways, tuple(timing(decision)), decision.starts, seen, held_back)
+    return Explanation(
+        intent, placed, problems, shown, ways, tuple(timing(decision)), decision.starts, seen, held_back, now
+    )
 
 
 def history(address: Address, intent: str, scope: Scope) -> list[Action]:

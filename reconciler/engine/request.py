@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from reconciler.git.repository import Address
 from reconciler.kube.connector import Connector
+from reconciler.kube.git_host import GitHost
 from reconciler.kube.prometheus import Credentials
 from reconciler.model.results.result import Result, Scope
 
@@ -32,6 +33,8 @@ class Request:
     """The most to the state branch, by all processes together. 0 is no limit."""
     prometheus: Callable[[], Credentials] = Credentials
     """Is asked each time, as a token's file may be renewed."""
+    git_host: GitHost | None = None
+    """Where to post commit statuses."""
     confirm: Callable[[Result], bool] | None = None
     """Is shown the dry run before anything is written, and may call the pass off."""
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)

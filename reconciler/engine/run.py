@@ -1,8 +1,11 @@
 """One run of the command: its steps and syncs, and the result that they add up to."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from reconciler.engine.commit_statuses import Answers
 from reconciler.engine.request import Request
 from reconciler.engine.step import Reconciler, StepInput, StepResult
 from reconciler.kube.connector import Connector
@@ -27,6 +30,7 @@ class Run:
         self._ours = self._latest = StepResult()
         """The last step that decided, and the last of all."""
         self._summary = PlanSummary()
+        self._answers = Answers(request.git_host) if request.git_host and not request.dry_run else None
         self.changes: list[Change] = []
         self.findings: list[Problem] = []
         """The problems of the latest sync."""
@@ -35,6 +39,8 @@ class Run:
 
     def step(self, given: StepInput) -> StepResult:
         step = self._latest = self._reconciler.step(given)
+        if self._answers and given.may_push and not step.is_overtaken:
+            self._answer(self._answers, step)
         if step.failure:
             raise Refusal(*step.failure)
         if (loaded := step.loaded) and loaded.may_decide:
@@ -46,6 +52,13 @@ class Run:
                 self.notes += (p for p in step.problems if p.code in ("cluster-removed", "facts-denied"))
             self._ours = step
         return step
+
+    def _answer(self, answers: Answers, step: StepResult) -> None:
+        if step.loaded and not self._ours.loaded:
+            answers.follow(step.loaded.baseline)
+        name = step.state.fleet.name if step.state.fleet else (tip := self._reconciler.loader.tip) and tip.fleet.name
+        if name and (step.refused or not step.failure) and not asyncio.run(answers.post(step, name)):
+            self._answers = None  # Each further try could take as long.
 
     def sync(self, mode: Mode) -> list[SyncReport]:
         request, loaded = self._request, self._ours.loaded
@@ -75,7 +88,10 @@ class Run:
         """No filter hides the `refusals`, which are why it stopped."""
         request, step, loader = self._request, self._ours, self._reconciler.loader
         without, compared = (step.loaded.without, step.loaded.baseline.fleet) if step.loaded else ((), None)
-        planned = (p for p in step.problems if p.code != "cluster-removed" or p.cluster not in without)
+        planned: Iterable[Problem] = (
+            p for p in step.problems if p.code != "cluster-removed" or p.cluster not in without
+        )
+        planned = map(_with_flag, planned)
         late = (replace(each, message=f"the wait is over. {each.message}") for each in self.waiting)
         found = request.scope.narrow((*self.notes, *planned, *self.findings, *late), step.state.decisions)
         return Result(
@@ -93,3 +109,15 @@ class Run:
             path=loader.repository.path if loader.repository else ".",
             time=request.now(),
         )
+
+
+def _with_flag(problem: Problem) -> Problem:
+    """The command has a second way past the prune guard, which a controller lacks."""
+    if problem.code != "prune-guard":
+        return problem
+    return replace(
+        problem,
+        message=re.sub(
+            r"(\w+) in reconciler.yaml.$", r"\1 in reconciler.yaml, or pass --allow-prune \1.", problem.message
+        ),
+    )

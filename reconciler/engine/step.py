@@ -4,24 +4,27 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
-from reconciler.engine.convergence import has_run_a_job, is_in_motion
+from reconciler.engine.convergence import has_fallen_silent, has_run_a_job, is_in_motion
 from reconciler.engine.facts import FactsReader
 from reconciler.engine.inputs import Loaded
 from reconciler.engine.load import Loader
 from reconciler.engine.pacing import WINDOW, Urgency, next_push
 from reconciler.engine.preflight import WrongSource
+from reconciler.engine.problems import lasting, refused_commit
 from reconciler.engine.recovery import BAN, deletion_ban
 from reconciler.engine.reports import PendingReports
 from reconciler.engine.request import Request
 from reconciler.engine.shard import Shard
-from reconciler.git.store import PushConflict
+from reconciler.git.access import without_password
+from reconciler.git.store import GitError, PushConflict
 from reconciler.model.assignment import Assignment
 from reconciler.model.problems import Problem, Refusal, has_errors
-from reconciler.model.state import Action, State
+from reconciler.model.state import Action, Problems, RefusedCommit, State
 from reconciler.plan.assignments import assign
 from reconciler.plan.facts import newly_denied
 from reconciler.plan.planner import Plan
@@ -63,6 +66,8 @@ class StepResult:
     deadlines: Sequence[Deadline] = ()
     failure: Sequence[Problem] = ()
     """Why the step stopped. What was decided before stands."""
+    refused: RefusedCommit | None = None
+    """The commit that it stopped at, if that was the cause."""
     is_overtaken: bool = False
     """It was to decide, and has followed another writer's decisions instead."""
     history: Mapping[str, Sequence[Action]] = field(default_factory=dict)
@@ -114,8 +119,24 @@ class Reconciler:
             self._is_sound, self._is_behind = True, wait.urgency is Urgency.COMMIT
             return replace(self._as_before(keeps=bool(given.owns)), push_at=wait.push_at)
         except Refusal as refusal:
+            refused = self._record_refusal(refusal, given)
             result = self._as_before(keeps=bool(given.owns) and not isinstance(refusal, WrongSource))
-            return replace(result, failure=refusal.problems)
+            return replace(result, failure=refusal.problems, refused=refused)
+        except GitError as error:
+            failure = Problem("git-failed", f"git has failed: {without_password(str(error))}")
+            return replace(self._as_before(keeps=bool(given.owns)), failure=[failure])
+
+    def _record_refusal(self, refusal: Refusal, given: StepInput) -> RefusedCommit | None:
+        """A command stops at a commit that it refuses, where a controller goes on with the one before."""
+        if not (given.decides and given.may_push and given.may_push()):
+            return None
+        tip, now = self.loader.tip, self._request.now()
+        refused = refused_commit(tip, refusal.problems, now)
+        if tip and refused and (state := tip.branch.state).fleet:
+            with suppress(PushConflict, Refusal):
+                state = replace(state, problems=state.problems.replace(refused=refused))
+                tip.branch.record([Update(state, f"Refuse {refused.by.commit[:7]}")], now)
+        return refused
 
     def _as_before(self, *, keeps: bool) -> StepResult:
         """The last step's decisions, with the latest status."""
@@ -133,6 +154,9 @@ class Reconciler:
         if decides:
             seen = settle(seen, now)
             state = self._decide(loaded, seen, Clock(now, self._reports.looks(given.looked)), given)
+            refused = refused_commit(self.loader.tip, loaded.refused, now)
+            planned = lasting(self._plan.problems if self._plan else ())
+            state = replace(state, problems=Problems(refused=refused, planned=planned))
         plan, result = self._plan if decides else None, StepResult(loaded, state, is_overtaken=is_overtaken)
         if given.may_push and state.fleet and not is_overtaken:
             result = self._record(loaded, seen, result, given, given.may_push)
@@ -189,6 +213,7 @@ class Reconciler:
         has_decided = state.fleet != recorded.fleet or loaded.start is not None
         if state != recorded or changes or (given.decides and branch.wants_signature):
             is_awaited = has_run_a_job(recorded, state) or (not given.decides and is_in_motion(recorded, state))
+            is_awaited |= state.problems.refused != recorded.problems.refused or has_fallen_silent(recorded, state)
             if not (has_decided or given.flush or is_awaited):
                 return replace(result, is_pending=True)
             is_new = recorded.fleet is None or recorded.fleet.commit != snapshot.commit
@@ -203,6 +228,8 @@ class Reconciler:
             author = snapshot.author if seen.fleet and seen.fleet.commit == snapshot.commit else None
             updates = [Update(seen, "Report", author, changes)] if seen.fleet and not loaded.start else []
             subject = f"{'Recover at' if loaded.start else 'Decide on'} {snapshot.commit[:7]}"
+            if (refused := state.problems.refused) and refused != recorded.problems.refused:
+                subject = f"Refuse {refused.by.commit[:7]}"
             history = branch.record([*updates, Update(state, subject, snapshot.author)], now)
             result = replace(result, history=history, has_flushed=not has_decided)
         loaded.start, loaded.record = None, state.fleet

@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from reconciler.documents.folder import Folder
 from reconciler.downloads import Downloads
+from reconciler.git.access import without_password
 from reconciler.git.config import origin_url
 from reconciler.git.local import LocalStore
 from reconciler.git.remote import RemoteStore
@@ -19,9 +20,12 @@ from reconciler.git.store import BRANCHES, TAGS, TRACKING, Store, Tip, short_ref
 from reconciler.git.tree import CommitTree
 from reconciler.git.working_tree import WorkingTree
 from reconciler.model.problems import Refusal
+from reconciler.model.state import Blame
 from reconciler.model.tree import Tree
 
 UNCOMMITTED = "uncommitted"
+
+_MOST_BLAMED = 50
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,11 @@ class Repository(ExitStack):
         return self.origin or self._source
 
     @property
+    def url(self) -> str:
+        """Of the source, or of a checkout's origin. It holds no password."""
+        return without_password((self.checkout and self.checkout.origin) or self._address.repo)
+
+    @property
     def folder(self) -> Path | None:
         """The fleet's root, where it has a working tree."""
         return self._folder
@@ -149,6 +158,18 @@ class Repository(ExitStack):
         """The commit before, if it is at hand."""
         store = self._source if snapshot.commit != UNCOMMITTED else None
         return next(filter(store.has, store.parents(snapshot.commit)), None) if store else None
+
+    def commits_since(self, commit: str, snapshot: Snapshot) -> list[tuple[Blame, set[str]]]:
+        """On the snapshot's first-parent line, newest first, each with the paths that it changed."""
+        store, found, each = self._source, list[tuple[Blame, set[str]]](), snapshot.commit
+        while store and each != commit and len(found) < _MOST_BLAMED:
+            parent = next(filter(store.has, store.parents(each)), None)
+            before, after = parent and store.tree(parent, self.path), store.tree(each, self.path)
+            if not (parent and before and after):
+                break
+            found.append((Blame(commit=each, author=store.author(each)), set(before.differences(after))))
+            each = parent
+        return found
 
     def at(self, commit: str, ref: str) -> Snapshot:
         """A commit that a pass has accepted before."""

@@ -17,6 +17,8 @@ BRANCHES = "refs/heads/"
 TAGS = "refs/tags/"
 TRACKING = "refs/remotes/origin/"
 
+GitError = pygit2.GitError
+
 Edits = Mapping[str, str | None]
 """The new text of files by path. None removes a file."""
 

@@ -6,7 +6,7 @@ import copy
 import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from itertools import count
 from typing import Any, Self
 
@@ -92,6 +92,15 @@ class Transport:
                 status, payload = await self._send(method, url, data, kind)
         _require_success(status, payload)
         return payload
+
+    async def answers(self, path: str, seconds: float) -> bool:
+        """Whether a GET gets any answer but a failure of the server's. It does not queue behind other requests."""
+        url = URL(self._credentials.server + path, encoded=True)
+        with suppress(Unreachable), self._failures(url):
+            async with self._open("GET", url, None, JSON, aiohttp.ClientTimeout(total=seconds)) as response:
+                await response.read()
+                return response.status < 500
+        return False
 
     async def stream(self, path: str, query: Mapping[str, str], seconds: float) -> AsyncIterator[Json]:
         """The events of a watch that the server is to end after so many seconds. Silence past that is an outage."""

@@ -56,16 +56,13 @@ class TargetWork:
         return replace(self, **changes)
 
     @property
-    def attempt(self) -> int:
-        return (self.target.as_desired if self._is_at_the_end else self.target).attempt
-
-    @property
-    def is_rollback(self) -> bool:
-        return self.target.is_rollback and not (self.target.next and self._is_at_the_end)
-
-    @property
-    def _is_at_the_end(self) -> bool:
-        return self.manifests is self.upcoming
+    def previewed(self) -> "TargetWork":
+        """At the end, and with the pin that it will have then, which its Jobs and hooks go by."""
+        work, target = self.at_the_end, self.target
+        if not (self.upcoming and target.next):
+            return work
+        returns = target.good is not None and target.good.digest == target.next.digest
+        return work.replace(target=target.as_desired.replace(is_rollback=returns))
 
     @property
     def at_the_end(self) -> "TargetWork":

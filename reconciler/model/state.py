@@ -10,6 +10,7 @@ from pydantic import Field
 
 from reconciler.model.facts import Capabilities, ClusterFacts
 from reconciler.model.k8s.demand import PodSet
+from reconciler.model.problems import Problem
 from reconciler.model.record import Record
 from reconciler.model.wait import Wait
 
@@ -52,11 +53,44 @@ class FleetRecord(Record):
         return (self.lineage, self.source.path) == (other.lineage, other.source.path) and self.epoch > other.epoch
 
 
+class Blame(Record):
+    """The source commit that something comes from."""
+
+    commit: str = Field(alias="commit")
+    author: str | None = Field(None, alias="author")
+
+    def __str__(self) -> str:
+        return f"commit {self.commit[:7]}" + (f" by {self.author}" if self.author else "")
+
+
+class RefusedCommit(Record):
+    by: Blame = Field(alias="by")
+    cause: Blame = Field(alias="cause")
+    """The commit, that one or an earlier, that last touched the files at fault."""
+    since: datetime = Field(alias="since")
+    problems: tuple[Problem, ...] = Field(alias="problems")
+
+
+class Problems(Record):
+    """What is wrong with the source. No decision reads it."""
+
+    refused: RefusedCommit | None = Field(None, alias="refused")
+    """The source's tip, while an earlier commit stays in force."""
+    planned: tuple[Problem, ...] = Field((), alias="planned")
+    """Of the accepted commit."""
+
+
 class Revision(Record):
     number: int = Field(alias="number")
     commit: str = Field(alias="commit")
     inputs: str | None = Field(None, alias="inputs")
     """The digest of the render inputs. Absent where they hold the values of a Secret."""
+    by: Blame | None = Field(None, alias="by")
+    """Of the commits that came in one push, the last that touched the intent's files."""
+
+    @property
+    def blame(self) -> Blame:
+        return self.by or Blame(commit=self.commit)
 
 
 class Phase(StrEnum):
@@ -192,6 +226,7 @@ class Hold(Record):
     code: str = Field(alias="code")
     reason: str = Field(alias="reason")
     since: datetime = Field(alias="since")
+    by: Blame | None = Field(None, alias="by")
 
 
 class Wave(Record):
@@ -233,6 +268,8 @@ class Outage(Record):
 class Decision(Record):
     intent: str = Field(alias="intent")
     file: str = Field(alias="file")
+    changed_by: str | None = Field(None, alias="changedBy")
+    """The latest source commit that has changed this decision."""
     namespace: str | None = Field(None, alias="namespace")
     labels: dict[str, str] = Field({}, alias="labels")
     depends_on: tuple[str, ...] = Field((), alias="dependsOn")
@@ -243,7 +280,7 @@ class Decision(Record):
     """Its objects stay when a target goes. Recorded, like `suspended_on`, as it must outlast the intent's file."""
     suspended_on: tuple[str, ...] = Field((), alias="suspendedOn")
     rollout_policy: str | None = Field(None, alias="rolloutPolicy")
-    """For a tenant's intent, the one that its waves come from."""
+    """For a tenant's intent, the last that gave it its waves."""
     is_divided: bool = Field(False, alias="isDivided")
     removed: bool = Field(False, alias="removed")
     """The intent has left the repository. The decision goes with its last target."""
@@ -279,6 +316,9 @@ class Decision(Record):
     def ending(self) -> list[Target]:
         """The targets that it should end up with."""
         return self.staying if self.failed or self.is_in_doubt else [target.as_desired for target in self.staying]
+
+    def blame_for(self, revision: int | None) -> Blame | None:
+        return next((each.blame for each in (self.desired, self.last_good) if each and each.number == revision), None)
 
     def target_on(self, cluster: str) -> Target | None:
         return next((target for target in self.targets if target.cluster == cluster), None)
@@ -371,6 +411,14 @@ class TargetStatus(Record):
     paused: dict[str, str] = Field({}, alias="paused")
     """The objects that are annotated to be left alone, each with that annotation."""
     checks: dict[str, CheckResult] = Field({}, alias="checks")
+    errors: tuple[str, ...] = Field((), alias="errors")
+    """Those after the first, which is the `message`."""
+    cause: str | None = Field(None, alias="cause")
+    """Why its pods cannot run, as soon as they say so."""
+    images: tuple[str, ...] = Field((), alias="images")
+    """Of its workloads, as the cluster has them."""
+    chart: str | None = Field(None, alias="chart")
+    """The name and version of the one that was last applied."""
 
     def has_begun(self, target: Target) -> bool:
         """Whether the target's pin has reached the cluster, at least in part."""
@@ -385,7 +433,7 @@ class TargetStatus(Record):
     @property
     def unseen(self) -> "TargetStatus":
         times = dict.fromkeys(("healthy_since", "unhealthy_since", "unschedulable_since"))
-        return self.replace(health=Health.UNKNOWN, message=None, wait=None, checks={}, **times)
+        return self.replace(health=Health.UNKNOWN, message=None, errors=(), cause=None, wait=None, checks={}, **times)
 
 
 class ClusterStatus(Record):
@@ -393,6 +441,8 @@ class ClusterStatus(Record):
     reachable: bool = Field(alias="reachable")
     since: datetime = Field(alias="since")
     message: str | None = Field(None, alias="message")
+    answered: datetime | None = Field(None, alias="answered")
+    """Its latest answer as of this record, which is never written for this alone."""
     id: str | None = Field(None, alias="id")
     """Which cluster the name means, and `address` the digest of the server and CA that it was first found at."""
     address: str | None = Field(None, alias="address")
@@ -458,6 +508,7 @@ class State:
     facts: Mapping[str, ClusterFacts] = field(default_factory=dict)
     capabilities: Mapping[str, Capabilities] = field(default_factory=dict)
     """Those that targets are pinned to, by digest."""
+    problems: Problems = field(default_factory=Problems)
 
     def status_of(self, intent: str, cluster: str) -> TargetStatus:
         status = self.status.get(cluster)

@@ -42,7 +42,7 @@ _SENTENCES: dict[WaitKind, str] = {
     "suspended": "suspend to be lifted from {name}",
     "terminating": "{name} to be gone",
     "unconfirmed": "git to confirm that no later decision keeps it",
-    "wave": "wave {wave} to finish",
+    "wave": "wave {wave} to finish{message}",
 }
 _NEEDS = {"held": ", which is held", "unplaced": " to run somewhere", None: " to be healthy"}
 
@@ -52,7 +52,7 @@ class Wait(Record):
     name: str | None = Field(None, alias="name")
     """Of the intent, group, object, check or Freeze."""
     among: tuple[str, ...] = Field((), alias="among")
-    """The clusters or, for `dependents`, the intents. `more` counts those that are left out."""
+    """The clusters; for `dependents` the intents, and for `wave` its checks. `more` counts those that are left out."""
     more: int = Field(0, alias="more")
     number: int | None = Field(None, alias="number")
     """Of the wave or revision."""
@@ -85,7 +85,9 @@ class Wait(Record):
     def in_full(self) -> str:
         """With the end of a soak, and the later gates."""
         end = f"until {moment(self.until)}" if self.kind == "soak" and self.until else self.soak and f"for {self.soak}"
-        return ", then ".join((f"{self} (it soaks {end})" if end else str(self), *map(str, self.then)))
+        checks = f"must pass check {', '.join(self.among)}" if self.kind == "wave" and self.among else None
+        aside = " and ".join(filter(None, (end and f"soaks {end}", checks)))
+        return ", then ".join((f"{self} (it {aside})" if aside else str(self), *map(str, self.then)))
 
     def on(self, names: Sequence[str], most: int = 8) -> "Wait":
         """Every target of a large fleet may store one, so it names only the first."""
@@ -104,7 +106,7 @@ class Wait(Record):
             among=among,
             where=among and f" on {among}",
             need=_NEEDS[self.cause],
-            message=f": {self.message}" if self.message else "",
+            message=f": {self.message.removesuffix('.')}" if self.message else "",
             until=until and moment(until),
             recovery=f"the next commit or {moment(until)}, as the state was recovered"
             if until

@@ -72,7 +72,7 @@ class Decider:
             labels=intent.labels,
             depends_on=tuple(intent.needs),
             renamed_from=intent.spec.renamed_from,
-            rollout_policy=renderer.waves_policy if intent.tenant else None,
+            rollout_policy=(renderer.waves_policy or previous.rollout_policy) if intent.tenant else None,
             is_divided=divided,
             removed=False,
             desired=revision,
@@ -85,6 +85,7 @@ class Decider:
                 renderer.attempt,
                 self.clock.now,
                 divided=divided,
+                was_divided=previous.is_divided,
                 in_pairs=bool(groups),
                 objection=partial(self.placement.objection, intent.name),
             ),
@@ -108,9 +109,11 @@ class Decider:
             groups=groups,
             rollout=rollout,
             waves={cluster.name: rollout.wave_of(cluster) for cluster in (*clusters, *awaited)} if rollout else {},
-            stuck={name for name in asked if suspension(goal, name, fleet)} | result.stuck,
+            suspended={name for name in asked if suspension(goal, name, fleet)},
+            short_of_room=result.stuck,
             unaffected=unaffected(previous, renderer, desired, rendered, self.state, self.pins) if is_new else (),
-            is_revert=is_new and rollout is not None and is_revert(previous, renderer, desired, self.pins),
+            is_revert=is_new and rollout is not None and is_revert(previous, renderer, desired, rendered, self.pins),
+            total_at=partial(self.pins.total_at, goal),
             repin=partial(self.pins.repin, goal, self.commit),
         )
         decision, deadlines = gated(context)
@@ -140,7 +143,8 @@ class Decider:
         rollout = renderer.rollout
         yield from unanswerable(decision, renderer)
         if decision.failed:
-            message = f"{progress(decision, self.state)}. Push a fix, or raise rollout.attempt."
+            message = (progress(decision, self.state) or "").removesuffix(".") + "."
+            message += "" if "rollout.attempt" in message else " Push a new revision, or raise rollout.attempt."
             yield origin.at("spec", "rollout").problem("rollout-failed", message).about(intent=name)
         timeout = rollout.timeout if rollout else DEFAULT_TIMEOUT
         for target in decision.staying:

@@ -54,7 +54,7 @@ def guarded(
         ):
             message = (
                 f"{excess} would go with no replacement ({listing(intents)}), so nothing is deleted. If that is "
-                f"meant, set prune.approve: {code} in reconciler.yaml, or pass --allow-prune {code}."
+                f"meant, set prune.approve: {code} in reconciler.yaml."
             )
             problems.append(Problem("prune-guard", message))
             continue

@@ -7,14 +7,12 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.k8s.objects import Manifest
 from reconciler.model.k8s.secrets import public_digest
 from reconciler.model.problems import Refusal
+from reconciler.model.spec.approval import UNKNOWN
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.state import Decision, Phase, Pin, Release, Revision, Size, Target
-from reconciler.render.content import content_digest
+from reconciler.render.content import at_each_size, content_digest
 from reconciler.render.intent import IntentRenderer
 from reconciler.render.renderer import Renderer
-
-_UNKNOWN = "?" * 65
-"""No Approval can hold this."""
 
 
 class Pins:
@@ -100,16 +98,30 @@ class Pins:
         self._made[decision.intent, desired.cluster, pin.commit, pin.digest] = manifests
         return pin
 
+    def total_at(self, decision: Decision, target: Target, commit: str) -> int | None:
+        with suppress(Refusal):
+            cluster = self._tip.fleet.clusters[target.cluster]
+            return self.renderer_of(decision, commit).on(cluster, target.release).options[0].replicas
+        return None
+
+    def renders_as_at(self, decision: Decision, target: Target, commit: str) -> bool:
+        """Whether the tip gives its cluster what that commit did, whatever has become of the cluster's pools."""
+        tip, then = self._tip, self._cluster(target.cluster, commit)
+        now = at_each_size(
+            tip.of(tip.fleet.intents[decision.intent]), tip.fleet.clusters[target.cluster], target.release
+        )
+        return then is None or at_each_size(self.renderer_of(decision, commit), then, target.release) == now
+
     def content(self, decision: Decision, name: str, commit: str | None) -> str | None:
         """What an Approval would say of a cluster, at a commit or at the tip. None if that has no such cluster."""
         tip = self._tip
         if commit is None:
-            return content_digest(tip.of(tip.fleet.intents[decision.intent]), tip.fleet.clusters[name]) or _UNKNOWN
+            return content_digest(tip.of(tip.fleet.intents[decision.intent]), tip.fleet.clusters[name]) or UNKNOWN
         try:
             cluster = self._cluster(name, commit)
-            return (content_digest(self.renderer_of(decision, commit), cluster) or _UNKNOWN) if cluster else None
+            return (content_digest(self.renderer_of(decision, commit), cluster) or UNKNOWN) if cluster else None
         except Refusal:
-            return _UNKNOWN
+            return UNKNOWN
 
     def _cluster(self, name: str, commit: str) -> Cluster | None:
         then = self._renderer(commit).fleet.clusters

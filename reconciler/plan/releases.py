@@ -16,6 +16,7 @@ from reconciler.model.state import Decision, Phase, Release, State, Target
 from reconciler.model.values import Json
 from reconciler.plan.pins import Pins
 from reconciler.plan.revisions import has_changed
+from reconciler.render.content import fingerprint
 from reconciler.render.intent import IntentRenderer
 from reconciler.render.renderer import Renderer
 
@@ -35,7 +36,10 @@ class Releases:
 
     def _choose(self, renderer: IntentRenderer, cluster: Cluster) -> Release | None:
         previous = self._state.decisions.get(name := renderer.intent.name)
-        found, status = previous and previous.target_on(cluster.name), self._state.status_of(name, cluster.name)
+        found, status = (
+            previous.target_on(cluster.name) if previous else None,
+            self._state.status_of(name, cluster.name),
+        )
         target = found.as_desired if found else None
         if previous and target and target.phase != Phase.RETIRING and not self._has_changed(previous, renderer):
             kept = target.release
@@ -59,15 +63,22 @@ class Releases:
             return release.replace(is_upgrade=False)
         last = target.release or Release()
         same = release.replace(number=last.number, is_upgrade=bool(last.is_upgrade))
-        with suppress(Refusal):  # A revision that changes nothing here is no upgrade here.
-            manifests = renderer.sized(cluster, target.size, same)
-            if public_digest(manifests) == target.digest and not has_secrets(manifests):
-                return same
+        # A revision that changes nothing here is no upgrade here, and a revert is told what the last good one was.
+        assert previous is not None and found is not None
+        good = found.good or (found.pin if found.next else None)
+        for pin, told in ((target.pin, same), *([(good, good.release)] if good and good.release else [])):
+            with suppress(Refusal):
+                manifests = renderer.sized(cluster, pin.size, told)
+                if public_digest(manifests) == pin.digest and (
+                    not has_secrets(manifests)
+                    or fingerprint(manifests) == fingerprint(self._pins.render(previous, target.at(pin)))
+                ):
+                    return told
         return release.replace(number=last.number + 1, is_upgrade=True)
 
     def _has_changed(self, previous: Decision, renderer: IntentRenderer) -> bool:
         if previous.intent not in self._changed:
-            clusters = self._renderer.fleet.clusters
+            clusters = self._renderer.fleet.clusters.keys() & {target.cluster for target in previous.staying}
             self._changed[previous.intent] = has_changed(previous, renderer, clusters, self._state, self._pins)
         return self._changed[previous.intent]
 

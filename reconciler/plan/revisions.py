@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from reconciler.model.k8s.objects import SECRET, Manifest
 from reconciler.model.k8s.secrets import has_secrets, public_digest
 from reconciler.model.problems import Refusal
-from reconciler.model.state import Decision, Phase, Revision, State, Target
+from reconciler.model.state import Decision, Phase, Release, Revision, State, Target
 from reconciler.plan.pins import Pins
 from reconciler.render.content import fingerprint, renders_alike
 from reconciler.render.intent import IntentRenderer
@@ -41,31 +41,35 @@ def has_changed(
         """A cluster's values and a flavor's figures are inputs too. They show at the size that a target had."""
         cluster = renderer.fleet.clusters[target.cluster]
         if not all(cluster.pool(name) for name in (target.size.pool, *target.size.pools.values()) if name):
-            return False
+            return not pins.renders_as_at(previous, target, decided_at or target.commit)
         manifests = renderer.sized(cluster, target.size, target.release)
         return public_digest(manifests) != target.digest or (
-            has_secrets(manifests) and fingerprint(pins.render(previous, target, decided_at)) != fingerprint(manifests)
+            has_secrets(manifests)
+            and fingerprint(pins.render(previous, target, None if target.phase == Phase.RETIRING else decided_at))
+            != fingerprint(manifests)
         )
 
-    targets = (target.as_desired for target in previous.staying if target.cluster in clusters)
+    targets = (target.as_desired for target in previous.targets if target.cluster in clusters)
     try:
         if any(renders_anew(t) for t in targets if t.revision == previous.desired.number):
             return True
         commit = previous.desired.commit if previous.desired.inputs else decided_at or previous.desired.commit
-        return not _is_as_at(previous.desired.replace(commit=commit), previous, renderer, pins)
+        if previous.desired.inputs == renderer.inputs:
+            return False
+        then = pins.renderer_of(previous, commit)
+        return then.attempt != renderer.attempt or not renders_alike(then, renderer, _releases(previous))
     except Refusal:
         return True
 
 
-def _is_as_at(revision: Revision, previous: Decision, renderer: IntentRenderer, pins: Pins) -> bool:
-    if revision.inputs == renderer.inputs:
-        return True
-    releases = {target.cluster: target.as_desired.release for target in previous.staying}
-    return renders_alike(pins.renderer_of(previous, revision.commit), renderer, releases)
+def _releases(decision: Decision) -> dict[str, Release | None]:
+    return {target.cluster: target.as_desired.release for target in decision.staying}
 
 
-def is_revert(previous: Decision, renderer: IntentRenderer, desired: Mapping[str, DesiredTarget], pins: Pins) -> bool:
-    """Whether the desired targets are those of the last good revision."""
+def is_revert(
+    previous: Decision, renderer: IntentRenderer, desired: Mapping[str, DesiredTarget], rendered: Rendered, pins: Pins
+) -> bool:
+    """Whether the desired targets are those of the last good revision, at whatever attempt."""
     good = previous.last_good
     if good is None:
         return False
@@ -73,13 +77,13 @@ def is_revert(previous: Decision, renderer: IntentRenderer, desired: Mapping[str
     if not proven or any(name in desired and desired[name].digest != pin.digest for name, pin in proven.items()):
         return False
     try:
+        if good.inputs != renderer.inputs and not renders_alike(
+            pins.renderer_of(previous, good.commit), renderer, _releases(previous)
+        ):
+            return False
         # No pin's digest covers a Secret's values, which a values file or a Cluster may have changed.
-        return _is_as_at(good, previous, renderer, pins) and all(
-            _is_same(previous, target.at(proven[name]), pins.from_tip(previous.intent, name, *like)[0], pins)
-            for target in previous.staying
-            if (name := target.cluster) in proven and name in desired
-            for like in [(desired[name].size, desired[name].release)]
-        )
+        returning = (t for t in previous.staying if t.cluster in proven and t.cluster in desired)
+        return all(_is_same(previous, t.at(proven[t.cluster]), rendered[t.cluster], pins) for t in returning)
     except Refusal:
         return False
 
@@ -113,10 +117,14 @@ def unaffected(
 
 def _is_same(previous: Decision, target: Target, manifests: tuple[Manifest, ...], pins: Pins) -> bool:
     """In all that their digest, which is the same, leaves out."""
+    then = pins.renderer_of(previous, target.commit).intent.spec
+    if (then.schedule or target.scheduled is not None) and not pins.renders_as_at(
+        previous, target, target.commit
+    ):  # The digest is of the peak.
+        return False
     if has_secrets(manifests):
         return fingerprint(pins.render(previous, target)) == fingerprint(manifests)
-    restarted = pins.renderer_of(previous, target.commit).intent.spec.restart_on_change
-    return restarted == manifests[0].policy.restarts_on_change
+    return then.restart_on_change == manifests[0].policy.restarts_on_change
 
 
 def rewritten(decision: Decision, commit: str) -> Decision:

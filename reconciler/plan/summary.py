@@ -48,7 +48,8 @@ def _moves(
         old, new = before.get(name), after.get(name)
         was, now = by_cluster(old.ending if old else ()), by_cluster(new.ending if new else ())
         retiring = by_cluster(new.targets if new else ())
-        leaves = {c: retiring[c].reason if c in retiring else "the cluster is gone" for c in was if c not in now}
+        gone = {c: "it had not started there" if c in fleet.clusters else "the cluster is gone" for c in was}
+        leaves = {c: retiring[c].reason if c in retiring else gone[c] for c in was if c not in now}
         joins = {c: target.reason for c, target in now.items() if c not in was}
         resizes = {
             c: (was[c].size, target.size)

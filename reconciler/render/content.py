@@ -22,8 +22,8 @@ def renders_alike(one: IntentRenderer, other: IntentRenderer, releases: Mapping[
     if one.inputs == other.inputs:
         return True
     clusters = sorted(other.fleet.clusters.values(), key=lambda cluster: cluster.name not in releases)
-    return one.attempt == other.attempt and all(
-        _at_each_size(one, cluster, release := releases.get(cluster.name)) == _at_each_size(other, cluster, release)
+    return all(
+        at_each_size(one, cluster, release := releases.get(cluster.name)) == at_each_size(other, cluster, release)
         for cluster in clusters
     )
 
@@ -31,7 +31,7 @@ def renders_alike(one: IntentRenderer, other: IntentRenderer, releases: Mapping[
 def content_digest(renderer: IntentRenderer, cluster: Cluster) -> str | None:
     """What an Approval holds. None if the intent does not render for this cluster."""
     spec, pools = renderer.intent.spec, [(p.name, p.node_selector, repr(p.tolerations)) for p in cluster.spec.pools]
-    content: list[object] = [renderer.attempt, pools, rendered := _at_each_size(renderer, cluster, None)]
+    content: list[object] = [renderer.attempt, pools, rendered := at_each_size(renderer, cluster, None)]
     try:
         if (chart := renderer.chart_on(cluster)) and any(chart[0].asks(chart[1])):
             # What it makes of an upgrade, or of the cluster's APIs, shows in no render that is made ahead of time.
@@ -45,9 +45,11 @@ def content_digest(renderer: IntentRenderer, cluster: Cluster) -> str | None:
     return digest(content) if rendered else None
 
 
-def _at_each_size(renderer: IntentRenderer, cluster: Cluster, release: Release | None) -> list[object]:
+def at_each_size(renderer: IntentRenderer, cluster: Cluster, release: Release | None) -> list[object]:
+    """On no pool, and outside any schedule's windows."""
     try:
-        sizes = [Size(flavor=o.flavor, replicas=o.replicas) for o in renderer.on(cluster, release).options]
+        usual, options = (variant := renderer.on(cluster, release)).unscheduled, variant.options
+        sizes = [Size(flavor=each.flavor, replicas=each.replicas if usual is None else usual) for each in options]
         return [(size.flavor, size.replicas, fingerprint(renderer.sized(cluster, size, release))) for size in sizes]
     except Refusal:
         return []

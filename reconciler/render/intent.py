@@ -191,6 +191,8 @@ class IntentRenderer:
             paths := tuple(p for p in manifest.set_once if p not in (("spec",), ("metadata", "labels")))
         ):
             manifest = replace(manifest, generated=Generated(paths, frozenset(notes.drawn), notes.values))
+        if notes.chart:
+            manifest = replace(manifest, chart=notes.chart)
         if self.intent.spec.restart_on_change:
             manifest = replace(manifest, policy=replace(manifest.policy, restarts_on_change=True))
         if notes.sealed or notes.secrets:

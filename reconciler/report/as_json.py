@@ -8,14 +8,15 @@ from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.k8s.units import moment
 from reconciler.model.problems import Problem, has_errors
 from reconciler.model.results.allocation import PoolAllocation, monthly_cost
+from reconciler.model.results.attention import Item
 from reconciler.model.results.explanation import Explanation
 from reconciler.model.results.freshness import Seen
+from reconciler.model.results.overview import Overview
 from reconciler.model.results.result import Change, Move, Result, Scope
 from reconciler.model.results.summaries import progress, waits
-from reconciler.model.state import SUSPENDED, Action, Decision, Size, State
+from reconciler.model.state import SUSPENDED, Action, Decision, Size
 from reconciler.model.values import Json
 from reconciler.model.wait import Wait
-from reconciler.report.rows import status_rows
 
 FORMAT = 1
 
@@ -51,9 +52,16 @@ def result(outcome: Result) -> Json:
     )
 
 
-def status(state: State, allocation: Sequence[PoolAllocation], scope: Scope) -> Json:
+def status(overview: Overview) -> Json:
+    state, scope, refused = overview.state, overview.scope, overview.state.problems.refused
     return envelope(
+        overview.problems,
+        healthy=overview.is_healthy,
+        asOf=overview.time and moment(overview.time),
         commit=state.fleet.commit if state.fleet else None,
+        sourceCommit=overview.tip and overview.tip.commit,
+        refused=refused and refused.by.model_dump() | {"since": moment(refused.since)},
+        attention=[attention(item) for item in overview.attention],
         targets=[
             {
                 "intent": row.decision.intent,
@@ -61,6 +69,7 @@ def status(state: State, allocation: Sequence[PoolAllocation], scope: Scope) -> 
                 "phase": row.target.phase,
                 "sync": row.sync,
                 "health": row.status.health,
+                "summary": row.summary,
                 "message": row.message or None,
                 **_wait(row.wait),
                 "checks": [
@@ -71,12 +80,15 @@ def status(state: State, allocation: Sequence[PoolAllocation], scope: Scope) -> 
                 "appliedRevision": row.status.revision,
                 "commit": row.target.commit,
                 **_size(row.target.current_size),
+                "images": list(row.status.images),
+                "chart": row.status.chart,
+                "monthlyCost": overview.cost_of(row),
                 "objects": _objects(row.status.objects),
             }
-            for row in status_rows(state, scope)
+            for row in overview.rows
         ],
-        allocation=_allocation(allocation),
-        monthlyCost=monthly_cost(allocation),
+        allocation=_allocation(overview.pools),
+        monthlyCost=overview.monthly_cost,
         rollouts=[
             {
                 "intent": name,
@@ -96,17 +108,23 @@ def status(state: State, allocation: Sequence[PoolAllocation], scope: Scope) -> 
             if scope.has(intent=name, cluster=cluster)
         ],
         held=[
-            {"intent": name, **decision.hold.model_dump(mode="json")}
+            {"intent": name, **decision.hold.model_dump(mode="json", exclude={"by"})}
             for name, decision in state.decisions.items()
             if decision.hold and scope.has(intent=name)
         ],
         clusters=[
-            cluster.model_dump(mode="json", include={"cluster", "reachable", "since", "message"})
+            cluster.model_dump(mode="json", include={"cluster", "reachable", "since", "message", "answered"})
             | {"leftBehind": _objects(cluster.left_behind)}
             for name, cluster in state.status.items()
             if scope.has(cluster=name)
         ],
     )
+
+
+def attention(item: Item) -> Json:
+    about = {"severity": item.severity, "title": item.title, "intent": item.intent, "clusters": list(item.clusters)}
+    by = {"commit": item.by and item.by.commit, "author": item.by and item.by.author}
+    return about | by | {"causes": item.causes, "since": item.since and moment(item.since), "advice": item.advice}
 
 
 def history(intent: str, actions: Sequence[Action]) -> Json:
@@ -132,6 +150,8 @@ def explanation(found: Explanation) -> Json:
         placed=found.placed,
         clusters=clusters,
         remedies=found.remedies,
+        attention=[attention(item) for item in found.recorded.attention] if found.recorded else [],
+        monthlyCost=found.recorded and found.recorded.intent_costs.get(found.intent),
         waits=[{"clusters": clusters, **_wait(wait)} for wait, clusters in found.waits.items()],
         roomSeen=_seen(found.room_seen),
         starts=[

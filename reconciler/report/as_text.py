@@ -5,30 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
-from reconciler.model.k8s.demand import readable
-from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.k8s.units import moment
 from reconciler.model.problems import Problem, counted, has_errors, listing
-from reconciler.model.results.allocation import PoolAllocation, monthly_cost
 from reconciler.model.results.explanation import Explanation
 from reconciler.model.results.freshness import in_words
-from reconciler.model.results.result import Result, Scope
-from reconciler.model.results.summaries import outages, progress
-from reconciler.model.state import Action, Health, Phase, Size, State, Sync
+from reconciler.model.results.result import Result
+from reconciler.model.results.rows import status_rows
+from reconciler.model.state import Action, Size
 from reconciler.report import outline
-from reconciler.report.rows import status_rows
-from reconciler.report.terminal import Cell, styled, table
+from reconciler.report.as_status import attention
+from reconciler.report.terminal import Cell, coloured, figure, styled, table
 
 _SIGN_COLOURS = {"+": "green", "~": "yellow", "±": "magenta", "-": "red", " ": "dim"}
-_COLOURS: dict[str, str] = {
-    Health.HEALTHY: "green",
-    Health.PROGRESSING: "yellow",
-    Health.DEGRADED: "red",
-    Sync.APPLIED: "green",
-    Sync.FAILED: "red",
-    "Held": "red",
-    "Halted": "red",
-}
 
 
 def problems(found: Iterable[Problem]) -> Iterator[Text]:
@@ -72,50 +60,11 @@ def _section(section: outline.Section) -> Iterator[Text]:
         yield styled(section.text)
 
 
-def status(state: State, allocation: Sequence[PoolAllocation], scope: Scope) -> Iterator[Text]:
-    if state.fleet is None:
-        yield styled('Nothing is recorded yet. Run "reconcile" to start.')
-        return
-    yield styled((f"Fleet {state.fleet.name}", "bold"), f" at {state.fleet.commit[:7]}")
-    yield Text()
-    yield from table(
-        ("INTENT", "CLUSTER", "REVISION", "SYNC", "HEALTH", "OBJECTS", "MESSAGE"),
-        (
-            (
-                row.decision.intent,
-                row.target.cluster + (" (retiring)" if row.target.phase == Phase.RETIRING else ""),
-                "-" if row.target.dormant else str(row.target.revision),
-                _coloured(row.sync),
-                _coloured(row.status.health),
-                str(len(row.status.objects)),
-                row.message,
-            )
-            for row in status_rows(state, scope)
-        ),
-    )
-    if allocation:
-        yield from (Text(), *_allocation(allocation))
-    if notes := list(_notes(state, scope)):
-        yield from (Text(), *notes)
-
-
-def _allocation(pools: Sequence[PoolAllocation]) -> Iterator[Text]:
-    def used(pool: PoolAllocation, resource: str) -> Cell:
-        if resource not in pool.resources:
-            return "-"
-        use = pool.resources[resource]
-        share = f" ({use.used / use.total:.0%})" if use.total else ""
-        return f"{readable(resource, use.used)}/{readable(resource, use.total)}{share}", "red" * (use.used > use.total)
-
-    resources = list(dict.fromkeys(resource for pool in pools for resource in pool.resources))
-    rows = ((p.cluster, p.pool, *(used(p, r) for r in resources), _figure(p.monthly_cost, ",.2f")) for p in pools)
-    yield from table(("CLUSTER", "POOL", *map(str.upper, resources), "MONTHLY COST"), rows)
-    if (total := monthly_cost(pools)) is not None:
-        yield styled((f"Monthly cost: {total:,.2f}", "bold"))
-
-
 def explanation(found: Explanation) -> Iterator[Text]:
     yield from _paragraph(problems(found.problems))
+    said = {str(problem) for problem in found.problems}
+    items = found.recorded.attention if found.recorded else ()
+    yield from _paragraph(attention(i for i in items if i.code != "waiting" and not said.issuperset(i.causes)))
     chosen = [finding.cluster for finding in found.findings if finding.chosen]
     if found.placed and chosen:
         yield from (styled((found.intent, "bold"), f" is placed on {listing(chosen)}."), Text())
@@ -124,7 +73,7 @@ def explanation(found: Explanation) -> Iterator[Text]:
         (
             finding.cluster,
             ("yes", "green") if finding.chosen else "no",
-            *([_figure(finding.score, ".2f")] if preferences else []),
+            *([figure(finding.score, ".2f")] if preferences else []),
             *([f"{score.points:.2f} ({score.value})" for score in finding.scores] or ["-"] * len(preferences)),
             finding.rule,
             _sized(finding.size) + finding.reason,
@@ -134,6 +83,8 @@ def explanation(found: Explanation) -> Iterator[Text]:
     if rows:
         scores = ["SCORE", *map(str.upper, preferences)] if preferences else []
         yield from table(("CLUSTER", "CHOSEN", *scores, "RULE", "REASON"), rows)
+    if found.recorded and (cost := found.recorded.intent_costs.get(found.intent)) is not None:
+        yield from (Text(), styled(f"As it runs now, it costs {cost:,.2f} a month."))
     if found.waits:
         yield Text()
         yield from (
@@ -165,7 +116,7 @@ def history(actions: Sequence[Action]) -> list[Text]:
         (
             (
                 moment(action.time),
-                _coloured(action.state),
+                coloured(action.state),
                 str(action.revision or "-"),
                 action.commit[:7],
                 action.author or "-",
@@ -177,30 +128,8 @@ def history(actions: Sequence[Action]) -> list[Text]:
     )
 
 
-def _notes(state: State, scope: Scope) -> Iterator[Text]:
-    for name, decision in state.decisions.items():
-        if decision.hold and scope.has(intent=name):
-            yield styled((f"{name} is held: ", "red"), decision.hold.reason)
-        for text in filter(None, (progress(decision, state), *outages(decision))) if scope.has(intent=name) else ():
-            yield styled((f"{name}: ", "red" if decision.failed else "yellow"), text)
-    for name, cluster in state.status.items():
-        if scope.has(cluster=name) and not cluster.reachable:
-            yield styled((f"{name} is unreachable since {moment(cluster.since)}: ", "red"), cluster.message or "")
-        if scope.has(cluster=name) and cluster.left_behind:
-            objects = listing(str(ObjectId.parse(key)) for key in cluster.left_behind)
-            yield styled((f"Left behind on {name}: ", "yellow"), objects)
-
-
-def _figure(number: float | None, spec: str) -> str:
-    return "-" if number is None else format(number, spec)
-
-
 def _aside(note: str) -> Cell:
     return f"  ({note})" if note else "", "dim"
-
-
-def _coloured(word: str) -> Cell:
-    return word, _COLOURS.get(word, "")
 
 
 def _paragraph(lines: Iterable[Text]) -> list[Text]:

@@ -1,7 +1,8 @@
-"""Changes as blocks of diff lines. What changes alike on several clusters is one block."""
+"""Changes as blocks of diff lines. What changes alike on several clusters or objects is said once."""
 
 import json
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -18,6 +19,8 @@ _ONE_LINE = 80
 """Values stand beside their path if all three are no longer than this."""
 _WIDEST = 400
 _CONTEXT = 2
+_FEWEST_REPEATS = 3
+_CHECKSUM = re.compile("[0-9a-f]{32,}")
 _MOST_COMPARED = 5000
 _inline = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -61,9 +64,54 @@ def blocks(changes: Iterable[Change], *, mark_unchecked: bool) -> list[Block]:
     for (intent, names), objects in sorted(grouped.items(), key=lambda item: (item[0][0], -len(item[0][1]))):
         noted = {head: _joined({name: notes[intent, head, name] for name in names}) for head in sorted(objects)}
         shared = next(iter(noted.values())) if len(set(noted.values())) == 1 < len(objects) else ""
-        lines = (line for head, note in noted.items() for line in _object(head, "" if shared else note, objects[head]))
+        noted = dict.fromkeys(noted, "") if shared else noted
+        repeats = _repeats(objects, noted)
+        told = {(head, _likeness(field)) for (heads, _), same in repeats.items() for head in heads for field in same}
+        lines: list[Line] = []
+        for head, note in noted.items():
+            if rest := [field for field in objects[head] if not (field and (head, _likeness(field)) in told)]:
+                lines += _object(head, note, rest)
+        lines += (line for (heads, note), same in repeats.items() for line in _repeated(heads, note, same))
         found.append(Block(intent, names, tuple(lines), shared))
     return found
+
+
+def _likeness(field: FieldChange) -> str:
+    """Checksums differ from one workload to the next, and say no more than that they have changed."""
+    return field.path if _is_checksum(field) else repr(field)
+
+
+def _is_checksum(field: FieldChange) -> bool:
+    values = (field.before, field.after)
+    return "annotations" in field.path and all(isinstance(v, str) and _CHECKSUM.fullmatch(v) for v in values)
+
+
+def _repeats(
+    objects: Mapping[_Head, Sequence[FieldChange | None]], notes: Mapping[_Head, str]
+) -> dict[tuple[tuple[_Head, ...], str], list[FieldChange]]:
+    """The fields that change alike on several objects, by those objects and what is noted of them."""
+    heads: dict[tuple[str, str], list[_Head]] = defaultdict(list)
+    samples: dict[str, FieldChange] = {}
+    for head in (head for head in notes if head.action == "update"):
+        for field in filter(None, objects[head]):
+            samples[key := _likeness(field)] = field
+            heads[key, notes[head]].append(head)
+    found: dict[tuple[tuple[_Head, ...], str], list[FieldChange]] = defaultdict(list)
+    for (key, note), alike in sorted(heads.items(), key=lambda item: len(item[1])):
+        if len(alike) >= _FEWEST_REPEATS:
+            found[tuple(alike), note].append(samples[key])
+    return found
+
+
+def _repeated(heads: Sequence[_Head], note: str, fields: Sequence[FieldChange]) -> Iterator[Line]:
+    kinds = Counter(head.id.type.kind for head in heads)
+    if len(kinds) == 1:
+        title = f"{len(heads)} objects of kind {heads[0].id.type.kind}: {listing((h.id.path for h in heads), 3)}"
+    else:
+        title = f"{len(heads)} objects: {listing((f'{count} {kind}' for kind, count in kinds.most_common()), 4)}"
+    yield Line("~", 0, title, note)
+    for field in sorted(fields, key=lambda field: field.path):
+        yield from [Line("~", 1, f"{field.path}: a new checksum")] if _is_checksum(field) else _field(field)
 
 
 def _notes(change: Change, mark_unchecked: bool) -> list[str]:
@@ -95,7 +143,7 @@ def _object(head: _Head, note: str, fields: Sequence[FieldChange | None]) -> Ite
 
 def _field(field: FieldChange) -> Iterator[Line]:
     before, after = _inline(field.before), _inline(field.after)
-    fits = len(field.path + before + after) <= _ONE_LINE or len(before + after) <= _ONE_LINE // 4
+    fits = len(field.path + before + after) <= _ONE_LINE or len(before + after) <= _ONE_LINE // 2
     sign = "+" if field.before is None else "-" if field.after is None else "~"
     if fits and not any(map(_is_multi_line, (field.before, field.after))):
         values = {"+": after, "-": before, "~": f"{before} → {after}"}

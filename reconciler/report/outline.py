@@ -10,10 +10,10 @@ from reconciler.model.problems import Problem, counted, listing
 from reconciler.model.results.allocation import PoolAllocation, Use, monthly_cost
 from reconciler.model.results.freshness import in_words
 from reconciler.model.results.result import Cause, Change, Move, PlanSummary, Result
+from reconciler.model.results.rows import status_rows
 from reconciler.model.results.summaries import waits
 from reconciler.model.state import Size
 from reconciler.report.diffs import Block, blocks
-from reconciler.report.rows import status_rows
 
 GUARD, GUARD_TITLE = "prune-guard", "Prune guard"
 FEW_CLUSTERS = 6
@@ -64,10 +64,10 @@ def sections(result: Result) -> list[Section]:
     found = (
         diffs("Deletions and replacements", losses, is_detail=False),
         Section("Placement", header=("Intent", "From", "To", "Why"), rows=list(_moves(result.summary.moves))),
+        Section("Pods that restart", header=("Workload", "Pods", "Clusters"), rows=_restarts(result.changes)),
         diffs("Changes", by_cause["change"]),
         diffs("Drift" + ", which is repaired whether or not this is merged" * result.dry_run, by_cause["drift"]),
         diffs("Decided earlier" + ", and not applied yet" * result.dry_run, by_cause["pending"]),
-        Section("Pods that restart", header=("Workload", "Pods", "Clusters"), rows=_restarts(result.changes)),
         Section("Waiting", header=("Intent", "Clusters", "For"), rows=_waiting(result)),
         _allocation(result.summary),
         Section(GUARD_TITLE, text=" ".join(p.message for p in result.problems if p.code == GUARD)),

@@ -9,6 +9,11 @@ Cell = str | tuple[str, str]
 """Text, or text and its style."""
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_COLOURS = {
+    **dict.fromkeys(("Healthy", "Applied"), "green"),
+    **dict.fromkeys(("Progressing", "Unknown"), "yellow"),
+    **dict.fromkeys(("Degraded", "Failed", "Failing", "Held", "Halted"), "red"),
+}
 
 
 def printable(text: str) -> str:
@@ -32,3 +37,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[Text]:
         joined.append(Text("  ").join(line))
         joined[-1].rstrip()
     return joined
+
+
+def coloured(word: str) -> Cell:
+    """A state of a target, or an entry of a history."""
+    return word, _COLOURS.get(word, "")
+
+
+def figure(number: float | None, spec: str) -> str:
+    return "-" if number is None else format(number, spec)

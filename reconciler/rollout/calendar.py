@@ -16,7 +16,13 @@ class Calendar:
     def __init__(self, freezes: Mapping[str, Freeze], now: datetime) -> None:
         self._freezes, self._now = freezes, now
         self.active = [freeze for freeze in freezes.values() if freeze.is_active(now)]
+        self._later = {now: self}
         self._waits: dict[tuple[str, ...], Wait | None] = {}
+
+    def at(self, time: datetime) -> "Calendar":
+        if time not in self._later:
+            self._later[time] = Calendar(self._freezes, time)
+        return self._later[time]
 
     @property
     def deadlines(self) -> Iterator[Deadline]:

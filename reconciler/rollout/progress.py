@@ -1,5 +1,6 @@
 """Holding targets back from what the repository asks for, until it is safe for them to have it."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ from reconciler.model.k8s.units import quantity
 from reconciler.model.state import Decision, Phase, Pin, Revision, Target, Wave
 from reconciler.model.wait import Wait
 from reconciler.rollout.clock import Deadline
-from reconciler.rollout.gates import in_turn, wait_for
+from reconciler.rollout.gates import approval, freeze, in_turn, wait_for
 from reconciler.rollout.gates.context import Action, GateContext
 from reconciler.rollout.targets import awaited
 from reconciler.rollout.waves import Waves, stand_in
@@ -16,13 +17,15 @@ from reconciler.rollout.waves import Waves, stand_in
 @dataclass(frozen=True, kw_only=True)
 class RolloutContext(GateContext):
     waves: Mapping[str, int]
-    stuck: Collection[str]
-    """Clusters where it cannot change: suspended, or short of room."""
+    suspended: Collection[str]
+    short_of_room: Collection[str]
     unaffected: Collection[str]
     """Clusters where a revision that this plan makes renders just what runs."""
     is_revert: bool
     repin: Callable[[Target, Pin | Revision, int | None], Pin | None]
     """A target at another revision, with these replicas if any are given. None if that cannot be rendered."""
+    total_at: Callable[[Target, str], int | None]
+    """The replicas that a commit asks for."""
 
 
 def gated(context: RolloutContext) -> tuple[Decision, list[Deadline]]:
@@ -59,7 +62,14 @@ def gated(context: RolloutContext) -> tuple[Decision, list[Deadline]]:
         behind = [name for name, action in actions.items() if action and action.brings_revision]
         # One that waits for something else takes no other's turn, but does say if its wave is yet to come.
         asking = [name for name in behind if not waits[name] or waves.numbers.get(name, 0) > goal.wave.number]
-        waits |= {name: in_turn(waits[name], turn) for name, turn in waves.waits(goal.wave, asking).items()}
+        turns, soak = waves.waits(goal.wave, asking), waves.rollout.wave(goal.wave.number).soak
+        # A freeze that begins before the soak can end is said now.
+        later = replace(context, calendar=context.calendar.at(goal.wave.soaks_until or context.clock.now + soak))
+        for target in (target for target in goal.staying if target.cluster in turns):
+            name, action = target.cluster, actions[target.cluster]
+            waits[name] = wait = in_turn(waits[name], turns[name])
+            if wait and action and turns[name].number and "freeze" not in wait.deliberate:
+                waits[name] = Wait.first_of(wait, freeze.gate(target, action, later))
     targets = (
         _held(target, running.get(target.cluster), waits.get(target.cluster), context)
         if target.cluster in actions
@@ -91,7 +101,8 @@ def _with_wave(context: RolloutContext, running: Mapping[str, Target]) -> tuple[
         if (old.same_as or old.revision) <= good.number
     }
     numbers = {name: wave for name, wave in context.waves.items() if name not in proven}
-    if before.desired is None or before.desired.number != number:
+    is_restored = before.removed and not (good and good.number == number)
+    if before.desired is None or before.desired.number != number or is_restored:
         first = Wave(number=min(numbers.values(), default=1), since=context.clock.now, is_revert=context.is_revert)
         goal = goal.replace(failed=None, failure=None, wave=first)
     if not (context.rollout and goal.wave and goal.staying):
@@ -101,7 +112,8 @@ def _with_wave(context: RolloutContext, running: Mapping[str, Target]) -> tuple[
     canary = stand_in(numbers, goal.wave, updated, state)
     numbers |= {canary: goal.wave.number} if canary else {}
     total = len(context.waves)
-    waves = Waves(goal.intent, context.rollout, numbers, total, updated, context.stuck, state, context.clock)
+    stuck = {*context.suspended, *context.short_of_room}
+    waves = Waves(goal.intent, context.rollout, numbers, total, updated, stuck, context.suspended, state, context.clock)
     return _judged(goal, goal.wave.replace(stand_in=canary), waves, left), waves
 
 
@@ -136,7 +148,7 @@ def _held(desired: Target, old: Target | None, wait: Wait | None, context: Rollo
     way_back = old.good or (old.pin if good and old.revision <= good.number else None)
     pin, is_rollback = (old.pin, old.is_rollback) if wait else (desired.pin, desired.is_rollback)
     rolls_back = goal.failed and context.rollout and context.rollout.on_failure == "rollback"
-    if rolls_back and good and old.revision > good.number and (back := context.repin(desired, way_back or good, None)):
+    if rolls_back and good and old.revision > good.number and (back := _rolled_back(desired, way_back, good, context)):
         pin, wait, is_rollback = back, Wait(kind="failed-revision", number=desired.revision), way_back is not None
     if goal.is_divided:
         pin, wait = _with_share(desired, old, pin, wait, context)
@@ -160,16 +172,31 @@ def _held(desired: Target, old: Target | None, wait: Wait | None, context: Rollo
     )
 
 
+def _rolled_back(desired: Target, way_back: Pin | None, good: Revision, context: RolloutContext) -> Pin | None:
+    """A target that never ran the last good revision would get it for the first time, which may need approval."""
+    earlier = desired.replace(revision=good.number, commit=good.commit)
+    is_shut = way_back is None and approval.gate(earlier, Action.CREATE, context)
+    return None if is_shut else context.repin(desired, way_back or good, None)
+
+
 def _earlier_pins(desired: Target, context: RolloutContext) -> Iterator[Pin]:
     """What a new target may start with while it waits: the last good revision, or that which it fails over from."""
-    goal, share = context.goal, desired.size.replicas if context.goal.is_divided else None
+    goal = context.goal
     lost = (Revision(number=old.revision, commit=old.commit) for old in context.failing_over(desired))
     good = goal.last_good
     for revision in (good, *(each for each in lost if each.number < good.number)) if good else ():
         earlier = desired.replace(revision=revision.number, commit=revision.commit)
         is_open = revision.number != desired.revision and not wait_for(earlier, Action.CREATE, context)
+        share = _share_at(desired, revision.commit, context) if is_open and goal.is_divided else None
         if is_open and (pin := context.repin(desired, revision, share)):
             yield pin
+
+
+def _share_at(desired: Target, commit: str, context: RolloutContext) -> int:
+    """Its part of an earlier revision's replicas, so that taking over from another brings no larger total."""
+    total = sum(target.size.share for target in context.goal.staying)
+    then = context.total_at(desired, commit)
+    return math.ceil(desired.size.share * then / total) if then is not None and then < total else desired.size.share
 
 
 def _with_share(
@@ -177,7 +204,8 @@ def _with_share(
 ) -> tuple[Pin, Wait | None]:
     """A share grows out of turn, at whatever revision. It shrinks in its turn, once its successors are healthy."""
     goal, may_grow = context.goal, wait is None or not wait_for(desired, Action.RESIZE, context)
-    share = max(pin.size.share, desired.size.share if may_grow else min(old.size.share, desired.size.share))
+    most = _share_at(desired, pin.commit, context) if may_grow and wait and wait.deliberate else desired.size.share
+    share = max(pin.size.share, min(max(most if may_grow else 0, old.size.share), desired.size.share))
     if share < old.size.share and (successors := awaited(desired, goal.targets)):
         wait, share = wait or Wait(kind="replacement", name=goal.intent).on(successors), old.size.share
         if pin.size.replace(replicas=share) != old.size:  # It has room for that many only as they are.

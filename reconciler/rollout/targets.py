@@ -32,6 +32,7 @@ def advance(
     now: datetime,
     *,
     divided: bool,
+    was_divided: bool,
     in_pairs: bool,
     objection: Callable[[str], str],
 ) -> tuple[Target, ...]:
@@ -66,8 +67,10 @@ def advance(
             target = Target.model_validate({"cluster": cluster, **arrival, **vars(pin)})
         else:
             target = known[cluster].as_desired
-            if divided and replaces and want.size.share > target.size.share:  # It takes over their replicas.
-                target = target.replace(phase=Phase.JOINING, since=now, replaces=replaces)
+            if (divided or was_divided) and replaces and _grows(known[cluster].size, want.size):  # It takes over.
+                if target.phase != Phase.JOINING or _grows(target.size, want.size):
+                    target = target.replace(phase=Phase.JOINING, since=now)
+                target = target.replace(replaces=replaces)
             if target.phase == Phase.JOINING and is_thinning:  # A move may be made in two commits.
                 target = target.replace(replaces=tuple(dict.fromkeys((*target.replaces, *fresh))))
             is_same = target.pin == pin.replace(commit=target.commit, inventory=target.inventory)
@@ -85,6 +88,11 @@ def advance(
         t.replace(cleared=True, replaced=True) if t.cluster in replaced else t for t in retire(going, objection, now)
     ]
     return tuple(sorted((*staying, *retiring), key=lambda target: target.cluster))
+
+
+def _grows(size: Size, to: Size) -> bool:
+    """Replicas that are as the source has them may be any number."""
+    return size.replicas is not None and (to.replicas is None or to.replicas > size.replicas)
 
 
 def retire(targets: Sequence[Target], reason: Callable[[str], str], now: datetime) -> tuple[Target, ...]:
@@ -114,7 +122,7 @@ def awaited(giving: Target, targets: Sequence[Target]) -> list[str]:
 def _proven(target: Target, now: datetime, *, is_divided: bool) -> Target:
     if target.may_not_run and not target.next:
         target = target.replace(may_not_run=None)
-    if is_divided and target.size.share < target.as_desired.size.share:
+    if (is_divided or not target.inventory) and _grows(target.size, target.as_desired.size):
         return target  # It has yet to take over what it is to.
     return target.replace(phase=Phase.ACTIVE, since=now, replaces=()) if target.phase == Phase.JOINING else target
 

@@ -35,6 +35,7 @@ class Waves:
     """The targets that have been given the revision."""
     stuck: Collection[str]
     """Clusters where it cannot change: suspended, or short of room."""
+    suspended: Collection[str]
     state: State
     clock: Clock
 
@@ -76,10 +77,11 @@ class Waves:
         """What each of these must wait for before it gets the revision. The others may have it now."""
         changing = sum(not self._is_healthy(name) and not self._is_excused(name) for name in self.updated)
         room, found = self.rollout.most_at_once(self.total) - changing, {}
+        for_wave: Wait | None = None
         # What is unhealthy has the least to lose, and the most to gain.
         for name in sorted(candidates, key=lambda name: (self.numbers[name], self._was_well(name), name)):
             if self.numbers[name] > wave.number:
-                found[name] = self._for_wave(wave)
+                found[name] = for_wave = for_wave or self._for_wave(wave)
             elif self._is_out(name):
                 found[name] = Wait(kind="cluster")
             elif (room := room - 1) < 0:
@@ -90,8 +92,17 @@ class Waves:
         if wave.check or wave.soaks_until:
             wait = wave.check or Wait(kind="soak", until=wave.soaks_until)
         else:
-            soak = self.rollout.wave(wave.number).soak
-            wait = Wait(kind="wave", soak=span(soak) if soak and not wave.is_revert else None)
+            spec = self.rollout.wave(wave.number)
+            due = (
+                name
+                for name, its in self.numbers.items()
+                if its <= wave.number and name in self.updated and self._is_due(name, wave)
+            )
+            seen = ((name, self.state.status_of(self.intent, name)) for name in due)
+            still = next((f"on {name}, {s.message}" for name, s in seen if s.health == Health.SUSPENDED), None)
+            wait = Wait(kind="wave", message=still)
+            if not wave.is_revert:
+                wait = wait.replace(soak=span(spec.soak) if spec.soak else None).on([c.name for c in spec.checks], 3)
         return wait.replace(number=wave.number, wave=wave.name)
 
     def _checks(self, wave: Wave) -> Checks:
@@ -114,7 +125,7 @@ class Waves:
 
     def _soaks(self, wave: Wave) -> list[Deadline]:
         """The end of the wave's soak on each of its clusters. There is none until it is healthy."""
-        due = [name for name, its in self.numbers.items() if its <= wave.number and not self._is_excused(name)]
+        due = [name for name, its in self.numbers.items() if its <= wave.number and self._is_due(name, wave)]
         own = [name for name in due if self.numbers[name] == wave.number]
         is_last = wave.number == max(self.numbers.values())
         if not (own or (is_last and due)) or not all(map(self._is_healthy, due)):
@@ -126,6 +137,12 @@ class Waves:
 
     def _is_out(self, cluster: str) -> bool:
         return cluster in self.stuck or not self.state.is_reachable(cluster)
+
+    def _is_due(self, cluster: str, wave: Wave) -> bool:
+        """One that was suspended after its update in this wave has yet to show that it is well."""
+        target = self.updated.get(cluster)
+        is_on_trial = bool(target and target.updated and self.numbers[cluster] == wave.number)
+        return (is_on_trial and cluster in self.suspended) or not self._is_excused(cluster)
 
     def _is_excused(self, cluster: str) -> bool:
         """One that fell silent after it was updated is not: the revision may be the cause."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -21,6 +21,7 @@ from reconciler.state.history import actions_between, renamed_since
 from reconciler.state.readme import readme
 
 _MAX_BODY_LINES = 200
+_EVER = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Update(NamedTuple):
@@ -75,6 +76,11 @@ class StateBranch:
         return set(store.times(self.tip, since)) if store and store.is_remote and self.tip else set()
 
     @property
+    def time(self) -> datetime | None:
+        """Of the latest commit."""
+        return next(self._store.times(self.tip, _EVER), None) if self._store and self.tip else None
+
+    @property
     def exists(self) -> bool:
         return self.tip is not None
 
@@ -119,7 +125,7 @@ class StateBranch:
         tree, found = self._tree, {}
         for intent in self.state.decisions:
             with suppress(Refusal):
-                found[intent] = files.read_history(tree, intent)
+                found[intent] = files.read_history(tree, intent, self._read)
         return found
 
     def record(self, updates: Sequence[Update], now: datetime) -> Mapping[str, list[Action]]:

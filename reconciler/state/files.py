@@ -13,11 +13,12 @@ from reconciler.model.facts import Capabilities, ClusterFacts
 from reconciler.model.migrations import migrated_decision
 from reconciler.model.problems import Refusal, dotted
 from reconciler.model.record import Record
-from reconciler.model.state import FORMAT, Action, ClusterStatus, Decision, FleetRecord, RemovedCluster, State
+from reconciler.model.state import FORMAT, Action, ClusterStatus, Decision, FleetRecord, Problems, RemovedCluster, State
 from reconciler.model.tree import Tree
 from reconciler.model.values import dig
 
 FLEET_FILE = "fleet.yaml"
+PROBLEMS_FILE = "problems.yaml"
 MAX_HISTORY = 100
 _STORED: dict[str, Any] = {"mode": "json", "by_alias": True}
 
@@ -48,7 +49,16 @@ def read_state(tree: Tree, known: Read) -> State:
         {removed.status.cluster: removed for removed in _folder(RemovedCluster, tree, "removed", known)},
         {facts.cluster: facts for facts in _folder(ClusterFacts, tree, "facts", known)},
         {each.digest: each for each in _folder(Capabilities, tree, "capabilities", known)},
+        _problems(tree),
     )
+
+
+def _problems(tree: Tree) -> Problems:
+    """They decide nothing, so damage to them must not stop a pass."""
+    with suppress(Refusal):
+        if tree.exists(PROBLEMS_FILE):
+            return _record(Problems, _value(tree, PROBLEMS_FILE), PROBLEMS_FILE)
+    return Problems()
 
 
 def format_of(tree: Tree) -> int:
@@ -59,9 +69,15 @@ def epoch_of(tree: Tree) -> int:
     return _record(FleetRecord, _value(tree, FLEET_FILE), FLEET_FILE).epoch
 
 
-def read_history(tree: Tree | None, intent: str) -> tuple[Action, ...]:
+def read_history(tree: Tree | None, intent: str, known: Read | None = None) -> tuple[Action, ...]:
     path = _history_file(intent)
-    return _record(History, _value(tree, path), path).actions if tree and tree.exists(path) else ()
+    if not (tree and tree.exists(path)):
+        return ()
+    known = {} if known is None else known
+    if (data := tree.read(path)) != known.get(path, (None,))[0]:
+        known[path] = data, _record(History, _value(tree, path), path)
+    history: History = known[path][1]
+    return history.actions
 
 
 def intents_with_history(tree: Tree) -> list[str]:
@@ -73,6 +89,9 @@ def state_edits(before: State, after: State) -> dict[str, str | None]:
     edits = _edits("decisions", before.decisions, after.decisions) | _edits("status", before.status, after.status)
     edits |= _edits("removed", before.removed, after.removed) | _edits("facts", before.facts, after.facts)
     edits |= _edits("capabilities", before.capabilities, after.capabilities)
+    if after.problems != before.problems:
+        is_empty = after.problems == Problems()
+        edits[PROBLEMS_FILE] = None if is_empty else _text(after.problems, PROBLEMS_FILE, exclude_defaults=True)
     if after.fleet and after.fleet != before.fleet:
         edits[FLEET_FILE] = _text(after.fleet, FLEET_FILE, exclude_none=True)
     return edits

@@ -1,13 +1,18 @@
 """What happened to each intent between two states."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from reconciler.model.problems import listing
 from reconciler.model.results.result import Change
-from reconciler.model.state import SUSPENDED, Action, Decision, Health, Phase, State, Sync, Target, TargetStatus
+from reconciler.model.state import SUSPENDED, Action, Blame, Decision, Health, Phase, State, Sync, Target, TargetStatus
+
+_OF_A_REVISION = (
+    "Revised", "Rolling", "Waiting", "RolledOut", "Halted", "Applied", "Failed", "Failing", "Healthy", "Degraded",
+)  # fmt: skip
 
 
 class _Event(NamedTuple):
@@ -25,17 +30,27 @@ def actions_between(
     changed: dict[tuple[str, str], list[Change]] = defaultdict(list)
     for change in (change for change in changes if change.cause != "pending"):
         changed[change.intent, change.cluster].append(change)
-    history = {}
+    is_new = before.fleet is None or before.fleet.commit != after.fleet.commit
+    history, tip = {}, Blame(commit=after.fleet.commit, author=author if is_new else None)
     renames = renamed_since(before, after)
     for name in sorted({*before.decisions, *after.decisions} - set(renames.values())):
         old, new = before.decisions.get(renames.get(name, name)), after.decisions.get(name)
         events = _observed(new, before, after, changed) if new and name not in renames else ()
-        if actions := _actions((*_decided(old, new), *events), now, after.fleet.commit, author):
+        if actions := _actions((*_decided(old, new), *events), now, partial(_blame, new or old, tip)):
             history[name] = actions
     return history
 
 
-def _actions(events: Iterable[_Event], now: datetime, commit: str, author: str | None) -> list[Action]:
+def _blame(decision: Decision | None, tip: Blame, event: _Event) -> Blame:
+    """What becomes of a revision is its commit's doing, whatever has been pushed since."""
+    if decision and event.state == "Held" and decision.hold:
+        return decision.hold.by or tip
+    if decision and decision.desired and event.state == "RolledBack":
+        return decision.desired.blame
+    return (decision and event.state in _OF_A_REVISION and decision.blame_for(event.revision)) or tip
+
+
+def _actions(events: Iterable[_Event], now: datetime, blame: Callable[[_Event], Blame]) -> list[Action]:
     clusters: dict[_Event, list[str]] = defaultdict(list)
     for event in events:
         clusters[event._replace(cluster=None)] += [event.cluster] if event.cluster else []
@@ -44,8 +59,8 @@ def _actions(events: Iterable[_Event], now: datetime, commit: str, author: str |
             time=now,
             state=event.state,
             revision=event.revision,
-            commit=commit,
-            author=author,
+            commit=blame(event).commit,
+            author=blame(event).author,
             clusters=tuple(where),
             reason=event.reason,
         )
@@ -130,6 +145,8 @@ def _observed(
             yield _Event("Applied", target.revision, None, cluster)
         elif new.runs(target) and (repairs := changed.get((decision.intent, cluster))):
             yield _Event("Repaired", target.revision, listing((str(change.id) for change in repairs), 3), cluster)
+        if new.cause and new.health != Health.DEGRADED and (not old.cause or old.digest != new.digest):
+            yield _Event("Failing", target.revision, new.cause, cluster)
         if new.health in (Health.HEALTHY, Health.DEGRADED) and (old.health, old.digest) != (new.health, new.digest):
             yield _Event(
                 new.health.value, new.revision, new.message if new.health == Health.DEGRADED else None, cluster

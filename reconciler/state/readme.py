@@ -1,22 +1,33 @@
 """The state branch's README: the fleet at a glance, as a git host shows it."""
 
+from collections.abc import Iterator
+
 from reconciler.documents.markdown import inert
 from reconciler.model.problems import listing
-from reconciler.model.results.summaries import outages, progress, wait_of
-from reconciler.model.state import Decision, Health, State, Sync
+from reconciler.model.results.attention import Item
+from reconciler.model.results.overview import Overview
+from reconciler.model.results.summaries import outages, progress
+from reconciler.model.state import Health, State
+
+_MOST_ITEMS = 50
 
 
 def readme(state: State) -> str:
-    fleet = state.fleet
+    fleet, overview = state.fleet, Overview(state)
     assert fleet is not None
+    targets = ", ".join(f"{count} {word}" for word, count in overview.tally.items())
     lines = [
         f"# Fleet {fleet.name}",
         "",
         f"Written by reconciler from {inert(fleet.source.ref)} at {fleet.commit}. Do not edit this branch.",
         "",
-        "| Intent | Revision | Clusters | State | History |",
-        "|---|---|---|---|---|",
-        *(_intent_row(decision, state) for _, decision in sorted(state.decisions.items())),
+        f"**{inert(overview.verdict)}.**" + f" Targets: {targets}." * bool(targets),
+        "",
+        *(line for item in overview.attention[:_MOST_ITEMS] for line in _item(item)),
+        *[""] * bool(overview.attention),
+        "| Intent | Revision | Version | Clusters | State | History |",
+        "|---|---|---|---|---|---|",
+        *(_intent_row(name, overview) for name in overview.by_intent),
         "",
         "| Cluster | Reachable | Since | Targets |",
         "|---|---|---|---|",
@@ -28,22 +39,27 @@ def readme(state: State) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _intent_row(decision: Decision, state: State) -> str:
-    name = decision.intent
+def _item(item: Item) -> Iterator[str]:
+    yield f"- **{inert(item.title)}** {inert(item.subject)}" + (f" ({inert(str(item.by))})" if item.by else "")
+    yield from (f"  - {inert(line)}" for line in (*item.causes, item.advice) if line)
+
+
+def _intent_row(name: str, overview: Overview) -> str:
+    decision, rows = overview.state.decisions[name], overview.by_intent[name]
     notes = [f"Held: {inert(decision.hold.reason)}"] if decision.hold else []
-    notes += [inert(text[0].upper() + text[1:]) for text in (progress(decision, state), *outages(decision)) if text]
+    stories = (progress(decision, overview.state), *outages(decision))
+    notes += [inert(text[0].upper() + text[1:]) for text in stories if text]
     troubled: dict[str, list[str]] = {}
-    for target in decision.targets:
-        status = state.status_of(name, target.cluster)
-        word = status.health if status.sync == Sync.APPLIED else status.sync
-        if (wait := wait_of(decision, target, state)) and not decision.failed:
-            troubled.setdefault(f"Waits for {inert(wait.in_full)},", []).append(target.cluster)
-        elif word != Health.HEALTHY:
-            troubled.setdefault(word, []).append(target.cluster)
+    for row in rows:
+        if row.wait and not decision.failed:
+            troubled.setdefault(f"Waits for {inert(row.wait.in_full)},", []).append(row.target.cluster)
+        elif row.summary != Health.HEALTHY:
+            troubled.setdefault(row.summary, []).append(row.target.cluster)
     notes += [f"{word} on {listing(clusters)}" for word, clusters in troubled.items()]
     cells = (
         f"[{name}](decisions/{name}.yaml)",
-        str(decision.desired.number) if decision.desired else "",
+        overview.revisions(name),
+        inert(listing(dict.fromkeys(row.version for row in rows if row.version), 2)),
         listing(target.cluster for target in decision.staying),
         "; ".join(notes) or ("Healthy" if decision.targets else "Runs nowhere"),
         f"[history](history/{name}.yaml)" if decision.hold or decision.targets else "",

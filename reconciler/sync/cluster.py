@@ -76,6 +76,8 @@ class SyncOptions:
     limit: float | None = None
     """For the whole sync."""
     prometheus: Callable[[], Credentials] = Credentials
+    answered: datetime | None = None
+    """When the cluster last answered, if that is known better than its status has it."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class ClusterSync:
         self._namespaces = assignment.cluster.spec.namespaces
         self._targets = [
             TargetSync(
-                target if options.mode is Mode.APPLY else target.at_the_end,
+                target if options.mode is Mode.APPLY else target.previewed,
                 options.scope.has(intent=target.intent),
                 _status_of(target, self._before),
                 context.health_rules,
@@ -142,8 +144,13 @@ class ClusterSync:
         except Exception as error:  # An odd server can answer anything, and must not stop the other clusters.
             log.debug("sync of %s failed", self._name, exc_info=True)
             message = f"its answers or its kubeconfig make no sense ({type(error).__name__}). See --verbose."
+        return self.lost(code, message)
+
+    def lost(self, code: str, message: str) -> SyncReport:
         self._problems.append(Problem(code, message, cluster=self._name))
-        lost = status.lost(self._before, self._targets, message, options.now)
+        lost = status.lost(self._before, self._targets, message, self._options.now)
+        if self._before.reachable and self._options.answered:
+            lost = lost.replace(answered=self._options.answered)
         return self._report(None if code == "superseded" else lost)  # The writer that overtook us knows more.
 
     def offline(self) -> SyncReport:
@@ -223,7 +230,8 @@ class ClusterSync:
         await self._collector.after_sync(api, seen, is_whole=not options.scope.intents, has_changes=bool(self.changes))
         after = status.reached(self._before, targets, seen, pruning, ownership, options.now)
         works, cluster = [target.work for target in targets if target.in_scope], self._assignment.cluster
-        return self._report(await checked(after, works, cluster, options.prometheus, options.now, options.timeout))
+        after = await checked(after, works, cluster, options.prometheus, options.now, options.timeout)
+        return self._report(after if after == self._assignment.status else after.replace(answered=options.now))
 
     def _fill(self, seen: Observation, marker: Marker) -> None:
         fill_desired(self._targets, seen, self._ownership, self._namespaces)

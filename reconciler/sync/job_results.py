@@ -41,7 +41,7 @@ def recall_results(targets: Sequence[TargetSync], seen: Observation, marker: Mar
 
 def spare_on_rollback(targets: Sequence[TargetSync], seen: Observation) -> None:
     """The Jobs of a pin that a target returns to have run. An old migration must not meet the new schema."""
-    for target in (t for t in targets if t.work.is_rollback and t.earlier.revision is not None):
+    for target in (t for t in targets if t.work.target.is_rollback and t.earlier.revision is not None):
         for item in (item for item in target.desired if item.id.type == JOB):
             if item.manifest and target.job_run(item, seen) is None and not target.retries(item, seen):
                 run = JobRun(hash=item.manifest.hash_for(target.intent), outcome="succeeded")
@@ -54,6 +54,6 @@ def mark_attempts(targets: Sequence[TargetSync], seen: Observation) -> None:
         for index, item in enumerate(target.desired):
             if item.id.type == JOB:
                 run = target.job_run(item, seen)
-                if (attempt := run.attempt if run else target.work.attempt) != 1:
+                if (attempt := run.attempt if run else target.work.target.attempt) != 1:
                     marked = with_metadata(item.body, annotations={ATTEMPT_ANNOTATION: str(attempt)})
                     target.desired[index] = replace(item, body=marked)

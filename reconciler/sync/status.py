@@ -11,6 +11,7 @@ from reconciler.model.state import ClusterStatus, Health, Phase, Sync, TargetSta
 from reconciler.sync.health.rules import UNSCHEDULABLE, Verdict, worst
 from reconciler.sync.held_back import pauses
 from reconciler.sync.hooks.steps import steps_of
+from reconciler.sync.images import images_of
 from reconciler.sync.observe import Observation
 from reconciler.sync.ownership import Ownership
 from reconciler.sync.prune.selection import Pruning, by_label
@@ -18,6 +19,7 @@ from reconciler.sync.prune.successors import starting
 from reconciler.sync.target import TargetSync
 
 _MAX_MESSAGE = 500
+_MOST_ERRORS = 20
 
 
 def reached(
@@ -107,12 +109,21 @@ def _target(
     else:
         verdict = _health(target, running, declared, seen)
         silent = {i.key: since for i in running if (since := target.unreported_since(seen.live[i], seen))}
-        status = status.replace(jobs=target.job_runs(seen), unreported=silent)
+        jobs = (
+            item.body
+            for item in target.desired
+            if item.id.type == JOB and not (item.manifest and (item.manifest.unseal or item.manifest.secrets))
+        )
+        serving = (seen.live[i] for i in running if i.type != JOB)
+        status = status.replace(
+            jobs=target.job_runs(seen), unreported=silent, images=images_of(serving) or images_of(jobs)
+        )
         if work.goal is Goal.RUN:
             status = status.replace(starting=tuple(sorted(item.id.key for item in starting(target, seen))))
             status = status.replace(**_progress(target, seen))
         if work.goal is Goal.RUN and target.is_clear:
             status = status.replace(sync=Sync.APPLIED, revision=work.target.revision, digest=work.target.digest)
+            status = status.replace(chart=next((manifest.chart for manifest in work.manifests), None))
         elif target.pending:
             status = status.replace(sync=Sync.PENDING)
     message = target.pending or verdict.message or note
@@ -126,6 +137,7 @@ def _target(
     is_well = status.sync == Sync.APPLIED and verdict.health == Health.HEALTHY
     is_put_off = verdict.health == Health.SUSPENDED or bool(wait and (wait.deliberate or wait.kind == "paused"))
     is_ill = work.goal is Goal.RUN and not is_well and not is_put_off
+    cause = next((seen.causes[i] for i in running if i in seen.causes), None) if is_ill else None
     is_unschedulable = is_ill and any(UNSCHEDULABLE in seen.causes.get(identity, "") for identity in running)
     return status.replace(
         health=verdict.health,
@@ -134,6 +146,8 @@ def _target(
         unhealthy_since=(times.unhealthy_since or now) if is_ill else None,
         unschedulable_since=(times.unschedulable_since or now) if is_unschedulable else None,
         message=message and target.redacted(message)[:_MAX_MESSAGE],
+        errors=tuple(str(problem)[:_MAX_MESSAGE] for problem in target.problems[1:_MOST_ERRORS]),
+        cause=cause and target.redacted(cause)[:_MAX_MESSAGE],
     )
 
 

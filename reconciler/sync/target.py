@@ -125,7 +125,7 @@ class TargetSync:
     def job_run(self, item: DesiredObject, seen: Observation) -> JobRun | None:
         """None if it is to be started, or started again."""
         run = self._last_run(item, seen)
-        return None if run and run.has_failed and run.attempt < self.work.attempt else run
+        return None if run and run.has_failed and run.attempt < self.work.target.attempt else run
 
     def retries(self, item: DesiredObject, seen: Observation) -> bool:
         return self._last_run(item, seen) != self.job_run(item, seen)

@@ -71,7 +71,7 @@ def substance(value):
         return {
             key: key in (*WORDING, "waitsFor") or substance(item)
             for key, item in as_format_1(value).items()
-            if key not in ("joined", "id", "address", "starting", "pods", "formerPods", "isDivided")
+            if key not in ("joined", "id", "address", "starting", "pods", "formerPods", "isDivided", "by", "changedBy")
             or (isinstance(item, str) and key == "pods")
         }
     return [substance(item) for item in value] if isinstance(value, list) else value

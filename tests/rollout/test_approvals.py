@@ -37,13 +37,12 @@ def test_an_approval_skips_no_other_gate():
     fleet = released()
     fleet.app(image="web:2", rollout=STANDARD)
     fleet.add("Freeze", "f", until="2030-01-01T01:00:00Z", **{"from": "2030-01-01T00:15:00Z"})
-    fleet.run().run(after=5)
-    wait = fleet.decisions["app"].target_on("b").wait
+    wait = fleet.run().decisions["app"].target_on("b").wait
     assert wait.in_full == (
         "wave staging to finish (it soaks until 2030-01-01T00:20:00Z), then approval of wave prod, "
         "then freeze f to end at 2030-01-01T01:00:00Z"
     )
-    assert fleet.approve("prod", "bc").run().waits()["b"] == "soak"
+    assert fleet.approve("prod", "bc").run(after=5).waits()["b"] == "soak"
     assert (fleet.run(after=5).waits()["b"], fleet.ever_ran("web:2")) == ("freeze", "a")
     assert fleet.run(after=40).ever_ran("web:2") == "abc"
 
@@ -175,3 +174,32 @@ def test_a_policy_that_makes_no_sense_is_refused(policies, said):
         fleet.add("RolloutPolicy", name, **spec)
     fleet.app(rollout=STANDARD)
     assert said in fleet.run().message and not fleet.last.ok
+
+
+@pytest.mark.parametrize(("tag", "after"), [("evil", "web:2"), ("1", "web:1")])
+def test_a_target_that_began_at_a_failed_revision_is_rolled_back_only_to_what_was_approved(tag, after):
+    fleet = released(policy={"onFailure": "rollback"}, placement=ONE_EACH)
+    soaked(fleet, placement=ONE_EACH, overrides=[{"clusters": ["c"], "images": [{"name": "web", "newTag": tag}]}])
+    fleet.app(image="web:2", rollout=STANDARD)
+    fleet.approve("prod", "bc").run().slow.add("b")
+    assert fleet.run(after=10).run(after=10).images() == f"a=web:1 b=web:1 c={after}"
+
+
+@pytest.mark.parametrize("cover", ["a new pool", "a move that is undone"])
+def test_nothing_covers_for_a_change_of_a_clusters_values(cover):
+    fleet, app = Simulation(), {"image": "web:${{ cluster.values.tag }}", "placement": ONE_EACH}
+    for name in "abc":
+        fleet.spec("Cluster", name)["values"] = {"tag": "1"}
+    fleet.add("RolloutPolicy", "standard", waves=WAVES)
+    soaked(fleet, **app).approve("prod", "bc").run().slow.add("c")
+    if cover == "a new pool":
+        fleet.spec("Cluster", "b")["pools"][0]["name"] = "new"
+    else:
+        soaked(fleet, **app | {"placement": {"clusters": ["a", "c"]}})
+    fleet.spec("Cluster", "b")["values"] = {"tag": "2"}
+    assert (soaked(fleet.run(), **app).ever_ran("web:2"), fleet.waits()["b"]) == ("", "approval")
+
+
+def test_a_move_brings_no_larger_total():
+    fleet = released("abcd", replicas=8, placement={"divide": {}})
+    assert soaked(fleet, replicas=60, placement={"divide": {}, "clusters": ["a", "b", "c"]}).replicas()["b"] == 3

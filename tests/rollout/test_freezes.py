@@ -210,3 +210,77 @@ def test_a_freeze_that_makes_no_sense_says_so(spec, code, said):
     fleet = running()
     fleet.add("Freeze", "f", **spec)
     assert fleet.run().codes == [code] and said in fleet.message
+
+
+def test_a_revision_that_failed_starts_again_when_its_intent_is_removed_and_restored():
+    rollout = {"waves": [{"clusters": ["a"]}]}
+    fleet = running(prod="abc", rollout=rollout)
+    fleet.app(image="bad", rollout=rollout)
+    fleet.run().add("Freeze", "f")
+    intent = fleet.documents.pop(("Intent", "app"))
+    fleet.run().documents["Intent", "app"] = intent
+    del fleet.run().documents["Freeze", "f"]
+    assert (fleet.run().run(after=60).ever_ran("bad"), fleet.codes) == ("a", ["rollout-failed"])
+
+
+def test_replicas_outside_a_schedules_windows_are_part_of_a_revision():
+    schedule = [{"start": "0 20 * * *", "end": "0 21 * * *", "replicas": 10}]
+    fleet = running(replicas=6, schedule=schedule)
+    fleet.add("Freeze", "f", **PROD)
+    fleet.app(replicas=1, schedule=schedule)
+    assert fleet.run().replicas() == {"a": 1, "b": 6, "c": 6}
+
+
+def test_a_division_that_ends_keeps_its_replicas_until_the_one_that_is_left_has_grown():
+    fleet = running(prod="b", replicas=9, placement={"divide": {}})
+    fleet.add("Freeze", "f", **PROD)
+    fleet.app(replicas=9, placement={"clusters": ["b"]})
+    assert fleet.run(allow_prune="any").run(after=1).replicas() == {"a": 3, "b": 3, "c": 3}
+    del fleet.documents["Freeze", "f"]
+    assert fleet.run().replicas() == {"b": 9}
+
+
+def test_a_share_whose_growth_was_held_already_is_waited_for_too():
+    fleet = running(prod="b", replicas=6, placement={"divide": {}})
+    fleet.add("Freeze", "f", **PROD)
+    fleet.app(replicas=9, placement={"divide": {}})
+    fleet.run().app(replicas=6, placement={"divide": {}})
+    drain(fleet, "c")
+    assert sum(fleet.run().run(after=1).replicas().values()) >= 6
+
+
+def test_a_revert_also_takes_back_a_target_that_began_at_the_failed_revision():
+    rollout = {"waves": [{"clusters": ["a"]}]}
+    fleet = running(rollout=rollout, placement={"clusters": ["b"]})
+    fleet.app(image="web:2", rollout=rollout, placement={"clusters": ["a", "b"]})
+    fleet.slow.add("b")
+    fleet.run().run(after=10).slow.clear()
+    fleet.add("Freeze", "f")
+    fleet.app(rollout=rollout, placement={"clusters": ["a", "b"]})
+    assert fleet.run().images() == "a=web:1 b=web:1"
+
+
+def test_a_failover_brings_no_larger_total():
+    placement = {"divide": {}, "failover": {}}
+    fleet = running(replicas=6, placement=placement)
+    fleet.add("Freeze", "f")
+    fleet.app(replicas=60, placement=placement)
+    fleet.run().down.add("c")
+    assert fleet.run().run(after=5).run(after=1).replicas() == {"a": 3, "b": 3, "c": 2}
+
+
+def test_a_failover_brings_one_new_target_for_each_that_is_lost():
+    fleet = running(placement=ONE | {"failover": {}})
+    fleet.add("Freeze", "f")
+    fleet.cluster("d", 100)
+    fleet.app(placement=ONE | {"failover": {}, "count": 3})
+    fleet.run().down.add("a")
+    assert len(fleet.run().run(after=5).run(after=1).replicas()) == 2
+
+
+def test_a_failover_brings_no_revision_that_the_lost_cluster_had_only_on_paper():
+    fleet = running(placement=ONE | {"failover": {}})
+    fleet.down.add("a")
+    fleet.run().app(image="web:2", placement=ONE | {"failover": {}})
+    fleet.run(after=1).add("Freeze", "f")
+    assert fleet.run(after=1).run(after=5).images() == "a=web:1 b=web:1"

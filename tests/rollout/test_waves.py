@@ -290,3 +290,13 @@ def test_restart_on_change_goes_in_waves_although_no_digest_shows_it():
     fleet = running(CANARY)
     fleet.app(rollout=CANARY, restartOnChange=True)
     assert fleet.run().waits() == {"b": "soak", "c": "soak"}
+
+
+def test_suspending_a_canary_that_has_the_revision_does_not_release_it():
+    rollout = {"waves": [{"clusters": ["a", "b"]}]}
+    fleet = running(rollout)
+    fleet.app(image="web:2", rollout=rollout)
+    fleet.slow.add("a")
+    fleet.run().spec("Cluster", "a")["suspend"] = True
+    assert fleet.run().run(after=60).ever_ran("web:2") == "ab"
+    assert "on a" in str(fleet.decisions["app"].target_on("c").wait)

@@ -164,6 +164,8 @@ def test_an_approval_releases_no_other_revision_and_a_tenant_opens_no_gate(relea
     fleet.write("intents/shop/approval.yaml", approval)
     assert is_refused("misplaced")
     fleet.remove("intents/shop/approval.yaml")
+    release.write("web:3", **own, rollout={"waves": [{"selector": {}, "approval": True}]})
+    assert not is_refused("tenant-bounds")
     for rollout in ({}, {"policy": "standard", "waves": [{"selector": {}}]}):
         release.write("web:3", **own, rollout=rollout)
         assert is_refused("tenant-bounds")

@@ -98,6 +98,12 @@ class Simulation(Model):
             elif each.goal is Goal.RETIRE:
                 gone[each.intent] = each.target.since
                 self.live.pop((each.intent, name), None)
+            elif (
+                each.target.deferred
+                and each.goal is Goal.RUN
+                and self.live.get((each.intent, name)) != each.manifests[0].body
+            ):
+                targets[each.intent] = earlier.replace(sync=Sync.PENDING)
             elif each.goal is Goal.RUN:
                 self.live[each.intent, name] = each.manifests[0].body
                 joined = each.target.since if each.target.phase == Phase.JOINING else earlier.joined

@@ -123,3 +123,72 @@ def test_a_rollback_runs_its_rollback_hooks(fleet, clusters):
             clusters.a.mark_ready(fleet.at("web"))
             fleet.at_minute(1)
     assert [change.id.name for change in fleet.at_minute(20).changes] == ["undo"]
+
+
+CHART = """
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: migrate-{{ .Release.Revision }}
+  annotations: {helm.sh/hook: "pre-install,pre-upgrade"}
+spec:
+  template: {spec: {restartPolicy: Never, containers: [{name: main, image: "migrate:{{ .Values.version }}"}]}}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+stringData: {password: "{{ randAlpha 9 }}", upgraded: "{{ .Release.IsUpgrade }}"}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: app}
+data: {extra: "{{ .Values.extra }}"}
+"""
+
+
+@pytest.fixture
+def chart(fleet, clusters, tools):
+    """Version 1 of a chart that reads its release runs on a and then b. Gives the function that edits it."""
+
+    def write(version, rollout=None, **spec):
+        rollout = {"waves": [{"clusters": ["a"]}], **(rollout or {})}
+        fleet.intent("shop", source=fleet.chart(CHART), values={"version": version}, on="ab", rollout=rollout, **spec)
+
+    write("1")
+    for kube in (clusters.a, clusters.b):
+        fleet.reconcile()
+        kube.finish(fleet.at("migrate-1"))
+    fleet.run("--wait=1m")
+    return write
+
+
+def jobs(run):
+    return [change for change in run.changes if "Job" in change and not change.startswith("delete")]
+
+
+def test_a_revert_after_two_attempts_runs_no_migration_of_a_chart_that_reads_its_release(fleet, clusters, chart):
+    for attempt in (1, 2):
+        chart("2", {"attempt": attempt})
+        assert len(jobs(fleet.run("--dry-run", "--offline", repo=fleet.root))) == 2
+        (started,) = jobs(fleet.reconcile())
+        clusters.a.finish(fleet.at(started.rpartition("/")[2]), succeeded=False)
+        assert "rollout-failed" in fleet.run(ok=False).codes
+    fleet.document("policies/freeze.yaml", "Freeze", "all")
+    chart("1", {"attempt": 2})
+    assert jobs(fleet.reconcile("--wait=1m")) == []
+
+
+def test_an_override_for_one_cluster_upgrades_a_chart_with_a_secret_on_no_other(fleet, chart):
+    chart("1", overrides=[{"clusters": ["b"], "values": {"extra": "x"}}])
+    assert fleet.reconcile().changes == ["create b Job/migrate-2"]
+
+
+def test_a_rollback_from_a_hook_that_failed_after_the_objects_runs_its_rollback_hooks(fleet, clusters):
+    hooks = [
+        marked(job(name), {"helm.sh/hook": phase})
+        for name, phase in (("undo", "pre-rollback"), ("warm", "post-upgrade"))
+    ]
+    for version in (1, 2):
+        release(fleet, version, *hooks, onFailure="rollback")
+    clusters.a.finish(fleet.at("warm"), succeeded=False)
+    assert fleet.run(ok=False).changes == ["create a Job/undo"]

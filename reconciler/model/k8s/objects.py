@@ -132,6 +132,8 @@ class Manifest:
     """Those real values."""
     salt: str | None = None
     """Stands in its digest for what no placeholder shows."""
+    chart: str | None = field(default=None, compare=False)
+    """The name and version of the one that it comes from."""
 
     @cached_property
     def id(self) -> ObjectId:

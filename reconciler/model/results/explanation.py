@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from reconciler.model.problems import Problem
 from reconciler.model.results.freshness import Seen
+from reconciler.model.results.overview import Overview
 from reconciler.model.state import Size, Start
 from reconciler.model.wait import Wait
 
@@ -46,3 +47,5 @@ class Explanation:
     room_seen: tuple[Seen, ...] = ()
     waits: Mapping[Wait, list[str]] = field(default_factory=dict)
     """Each with its clusters."""
+    recorded: Overview | None = None
+    """What runs now, as `status` has it."""

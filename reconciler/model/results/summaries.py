@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reconciler.model.k8s.units import moment
 from reconciler.model.problems import listing
 from reconciler.model.results.result import Scope
-from reconciler.model.state import Action, Decision, State, Target
+from reconciler.model.state import Action, Decision, State
 from reconciler.model.wait import Wait
 
 
@@ -23,21 +23,19 @@ def progress(decision: Decision, state: State) -> str | None:
     text = f"revision {desired.number} is on {len(has_it)} of {len(staying)} targets, {healthy} healthy"
     if wave:
         text += f"; {wave} " + (
-            f"soaks until {moment(wave.soaks_until)}" if wave.soaks_until else f"began at {moment(wave.since)}"
+            f"soaks until {moment(wave.soaks_until)}"
+            if wave.soaks_until
+            else f"has had its turn since {moment(wave.since)}"
         )
     return f"{text}; it waits for {wave.held_by}" if wave and wave.check else text
-
-
-def wait_of(decision: Decision, target: Target, state: State) -> Wait | None:
-    """At a gate before its sync, or else for something on its cluster."""
-    return target.wait or state.status_of(decision.intent, target.cluster).wait
 
 
 def waits(decision: Decision, state: State, scope: Scope) -> dict[Wait, list[str]]:
     """What its targets wait for, each with their clusters. A failure says so itself."""
     found: dict[Wait, list[str]] = {}
     for target in decision.targets if not decision.failed and scope.has(intent=decision.intent) else ():
-        if (wait := wait_of(decision, target, state)) and scope.has(cluster=target.cluster):
+        wait = target.wait or state.status_of(decision.intent, target.cluster).wait
+        if wait and scope.has(cluster=target.cluster):
             found.setdefault(wait, []).append(target.cluster)
     return found
 

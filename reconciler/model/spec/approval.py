@@ -7,6 +7,8 @@ from pydantic import Field
 from reconciler.model.spec.fields import Document, Name, Part
 
 APPROVALS = "policies/approvals"
+UNKNOWN = "?" * 65
+"""In place of the digest of what does not render. No Approval can hold it."""
 
 
 class ApprovalSpec(Part):

@@ -81,6 +81,7 @@ class Chart(Source):
 
     def documents(self, arguments: Arguments) -> Iterable[Parsed]:
         files = self._built | values_of(self._helm, self._fleet_tree, arguments, self._origin)
+        arguments.notes.chart = self._title
         known = arguments.capabilities and arguments.capabilities.with_crds(self._crds)
         documents = self._rendered(files, arguments, known)
         # Its templates' own CRDs count too, unless it makes them only where they are missing.
@@ -90,6 +91,14 @@ class Chart(Source):
             )
             documents = list(again) if len(_crds_in(again)) >= len(crds) else documents
         return list(map(_marked, documents))
+
+    @cached_property
+    def _title(self) -> str | None:
+        for path, data in unpacked(self._files):
+            with suppress(Refusal):
+                if path == "chart/Chart.yaml" and (about := next(iter(read_yaml(data, path, last_wins=True)), None)):
+                    return f"{dig(about, 'name')} {dig(about, 'version')}"[:200]
+        return None
 
     @cached_property
     def _crds(self) -> list[Json]:

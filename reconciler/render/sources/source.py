@@ -25,6 +25,8 @@ class Notes:
     """If some were encrypted, the ciphertexts that no placeholder follows from."""
     secrets: list[str] = field(default_factory=list)
     """What has been decrypted."""
+    chart: str | None = None
+    """Its name and version."""
 
 
 @dataclass(frozen=True)

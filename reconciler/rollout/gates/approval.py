@@ -1,5 +1,6 @@
 """A revision enters a wave that needs approval only where an Approval has the digest of what it would run."""
 
+from reconciler.model.spec.approval import UNKNOWN
 from reconciler.model.state import Target
 from reconciler.model.wait import Wait
 from reconciler.rollout.gates.context import Action, GateContext
@@ -35,15 +36,28 @@ def _commits(target: Target, action: Action, context: GateContext) -> list[str |
 
 
 def _follows_approved(target: Target, context: GateContext) -> bool:
-    """What already runs behind an approval may fail over, and go to a cluster that nobody could have approved."""
+    """What has run behind an approval may fail over. If it has proved itself, it may also go to a cluster that nobody
+    could have approved, and to one of the same wave for which it renders just the same.
+    """
     rollout, clusters, good = context.rollout, context.fleet.clusters, context.goal.last_good
     assert rollout is not None
     peers = [
         old
         for old in context.before.targets
-        if not old.dormant and old.revision == target.revision and old.cluster in clusters
-        if rollout.needs_approval(clusters[old.cluster])
+        if not old.dormant and target.revision in (old.revision, old.good and old.good.revision)
+        if old.cluster in clusters and rollout.needs_approval(clusters[old.cluster])
     ]
     if any(old in peers for old in context.failing_over(target)):
         return True
-    return bool(peers and good and good.number == target.revision and not context.content(target.cluster, good.commit))
+    if not (peers and good and good.number == target.revision):
+        return False
+    if (content := context.content(target.cluster, good.commit)) is None:
+        return True
+    wave = rollout.wave_of(clusters[target.cluster])
+    alike = (old for old in peers if rollout.wave_of(clusters[old.cluster]) == wave)
+    is_as_then = target.revision != (
+        context.goal.desired and context.goal.desired.number
+    ) or content == context.content(target.cluster, None)
+    return (
+        content != UNKNOWN and is_as_then and any(context.content(old.cluster, good.commit) == content for old in alike)
+    )

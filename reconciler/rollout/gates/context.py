@@ -44,7 +44,20 @@ class GateContext:
     """What an Approval would say of a cluster, at a commit or at the tip. None if that commit has no such cluster."""
 
     def failing_over(self, target: Target) -> list[Target]:
-        """Those of the targets that it takes over from whose clusters have failed."""
-        return [
-            old for old in self.before.targets if old.cluster in target.replaces and old.cluster in self.goal.outages
-        ]
+        """Those of the targets that it takes over from whose clusters have failed. Each has one successor."""
+        goal, started = self.goal, {old.cluster for old in self.before.targets if not old.dormant}
+        lost = [old for old in self.before.targets if old.cluster in target.replaces and old.cluster in goal.outages]
+        if goal.is_divided or not lost:
+            return lost
+        since = min(goal.outages[old.cluster].since for old in lost)
+        heirs = (
+            each.cluster
+            for each in goal.staying
+            if any(old.cluster in each.replaces for old in lost) or (each.cluster in started and each.since > since)
+        )
+        return lost if target.cluster in sorted(heirs, key=lambda name: name not in started)[: len(lost)] else []
+
+    def revision_on(self, target: Target) -> int:
+        """That which has reached its cluster."""
+        status = self.state.status_of(self.goal.intent, target.cluster)
+        return target.revision if status.has_begun(target) or status.revision is None else status.revision

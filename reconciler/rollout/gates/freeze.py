@@ -19,6 +19,10 @@ def _is_urgent(target: Target, action: Action, context: GateContext) -> bool:
     if action is Action.DELETE:
         return target.cluster in goal.outages
     if action is Action.CREATE:  # A failover brings no revision that the freeze has held back.
-        return any(target.revision <= old.revision for old in lost)
+        return any(target.revision <= context.revision_on(old) for old in lost)
     is_rolled_back = action is Action.APPLY and goal.failed is not None and target.revision < goal.failed.number
-    return target.is_rollback or is_rolled_back or (action is not Action.UPDATE and bool(lost))
+    old, good = context.before.target_on(target.cluster), goal.last_good
+    is_reverted = bool(
+        goal.wave and goal.wave.is_revert and old and good and not old.good and old.revision > good.number
+    )
+    return target.is_rollback or is_rolled_back or is_reverted or (action is not Action.UPDATE and bool(lost))

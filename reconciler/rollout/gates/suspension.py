@@ -16,4 +16,5 @@ def suspension(decision: Decision, name: str, fleet: Fleet) -> Wait | None:
     if cluster.spec.suspend:
         return Wait(kind="suspended", name=f"cluster {name}")
     is_suspended = intent.is_suspended_on(cluster) if intent else name in decision.suspended_on
-    return Wait(kind="suspended", name=f"intent {decision.intent}") if is_suspended else None
+    whose = "an override of " * bool(intent and not intent.spec.suspend)
+    return Wait(kind="suspended", name=f"{whose}intent {decision.intent}") if is_suspended else None

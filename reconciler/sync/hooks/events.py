@@ -51,12 +51,12 @@ def _progress(run: HookRun | None) -> int:
 def _event(target: TargetSync, ops: Sequence[Operation]) -> Event:
     earlier, pin = target.earlier, target.work.target
     last = earlier.hooks
-    if earlier.revision == pin.revision:
-        return "none"
+    if earlier.revision == pin.revision:  # A later one may have failed halfway.
+        return "rollback" if last and last.revision > pin.revision and ops else "none"
     if earlier.revision is not None:
         if earlier.digest == pin.digest and not ops and not (last and (last.failures or not last.is_done)):
             return "none"  # The new revision changes nothing here.
-        return "rollback" if pin.revision < earlier.revision or target.work.is_rollback else "upgrade"
+        return "rollback" if pin.revision < earlier.revision or pin.is_rollback else "upgrade"
     if last and last.event == "install" and not last.is_done:
         return "install"
     if last or (target.found and not earlier.objects):  # It ran before the state was lost.

@@ -47,7 +47,7 @@ def steps_of(target: TargetSync, phases: tuple[str, ...] = PHASES) -> list[Step]
     run, steps = target.run, []
     for item in target.hooks if run and run.event != "none" else ():
         assert run and item.policy.hook and item.manifest
-        has_run = run.event == "rollback" and target.work.is_rollback and item.policy.hook.is_for_any_sync
+        has_run = run.event == "rollback" and target.work.target.is_rollback and item.policy.hook.is_for_any_sync
         for phase in (p for p in phases if item.policy.hook.phases & {p, None if has_run else f"{p}-{run.event}"}):
             body = with_metadata(item.body, annotations={RUN_ANNOTATION: f"{phase}-{run.event}-{run.revision}"})
             drawn = item.manifest.generated.paths if item.manifest.generated else ()

@@ -1,0 +1,83 @@
+"""Posting a commit status to GitHub, GitLab or Gitea."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from urllib.parse import quote, urlsplit
+
+import aiohttp
+from yarl import URL
+
+from reconciler.kube import http
+from reconciler.model.problems import Refusal
+from reconciler.model.results.commit_status import CommitStatus
+
+log = logging.getLogger(__name__)
+
+TOKEN = "RECONCILER_COMMIT_STATUS_TOKEN"
+PROVIDERS = {"github": "/api/v3", "gitlab": "/api/v4", "gitea": "/api/v1"}
+"""Each with the path of its API."""
+MAX_DESCRIPTION = 140
+"""GitHub's. It also refuses characters of four bytes."""
+
+_KNOWN = {"github.com": "github", "gitlab.com": "gitlab", "gitea.com": "gitea", "codeberg.org": "gitea"}
+_TIMEOUT = aiohttp.ClientTimeout(total=10)
+
+
+@dataclass(frozen=True)
+class GitHost:
+    provider: str
+    api: str
+    project: str
+    token: str = field(repr=False)
+
+    @classmethod
+    def of(cls, repository: str, token: str, provider: str | None, api: str | None) -> "GitHost":
+        """`repository` is its URL, with no password."""
+        scp = re.fullmatch(r"(?:[^@/]+@)?([^:/]+):(?!//)(.*)", repository)
+        url = urlsplit(f"ssh://{scp[1]}/{scp[2].lstrip('/')}" if scp else repository)
+        if not url.hostname:
+            raise Refusal.of("commit-status", f"the fleet's repository is on no git host; unset {TOKEN}")
+        host = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}.get(url.hostname, url.hostname)
+        if not (provider := provider or _KNOWN.get(host)):
+            raise Refusal.of("commit-status", f"say what {host} is with --git-provider: {', '.join(PROVIDERS)}")
+        if not all(0x20 < ord(character) < 0x7F for character in token):
+            raise Refusal.of("commit-status", f"{TOKEN} must hold one token, and no more")
+        root = f"{url.scheme}://{url.netloc.rpartition('@')[2]}" if url.scheme.startswith("http") else f"https://{host}"
+        api = (api or ("https://api.github.com" if host == "github.com" else root + PROVIDERS[provider])).rstrip("/")
+        # A host that is served below a path has that path in its URLs too.
+        below = urlsplit(api).path.removesuffix(PROVIDERS[provider]) if url.scheme.startswith("http") else ""
+        return cls(provider, api, url.path.removeprefix(below).strip("/").removesuffix(".git"), token)
+
+    async def post(self, statuses: Sequence[CommitStatus], context: str) -> list[CommitStatus]:
+        """Returns those that need not be sent again. A failure is logged, and stops nothing."""
+        done = []
+        async with http.session(self.api, timeout=_TIMEOUT) as session:
+            for status in statuses:
+                try:
+                    code, text = await self._post(session, status, context)
+                except http.FAILURES as error:
+                    log.warning("a commit status was not posted to %s: %s", self.api, http.cause(error))
+                    break
+                # GitLab will not hear twice that a commit is pending.
+                if code >= 300 and "Cannot transition status" not in text:
+                    way_out = f"Check {TOKEN} and its right to write statuses." if code < 500 else ""
+                    log.warning("a commit status was not posted: %s answered %d. %s", self.api, code, way_out)
+                    break
+                done.append(status)
+        return done
+
+    async def _post(self, session: aiohttp.ClientSession, status: CommitStatus, context: str) -> tuple[int, str]:
+        text = re.sub("[^\0-\uffff]", "?", " ".join(status.description.split()))
+        text = text if len(text) <= MAX_DESCRIPTION else text[: MAX_DESCRIPTION - 1] + "…"
+        if self.provider == "gitlab":
+            path, headers = f"projects/{quote(self.project, safe='')}", {"PRIVATE-TOKEN": self.token}
+            body = {"state": status.state.replace("failure", "failed"), "name": context, "description": text}
+        else:
+            scheme = "token" if self.provider == "gitea" else "Bearer"
+            path, headers = f"repos/{quote(self.project)}", {"Authorization": f"{scheme} {self.token}"}
+            body = {"state": status.state, "context": context, "description": text}
+        url = URL(f"{self.api}/{path}/statuses/{status.commit}", encoded=True)
+        async with session.post(url, json=body, headers=headers, ssl=http.trusting(), allow_redirects=False) as answer:
+            return answer.status, (await answer.content.read(1000)).decode(errors="replace")

@@ -1,0 +1,131 @@
+"""The one account of a fleet. `status`, `explain`, the page, the state's README and the metrics are its views."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+
+from reconciler.model.problems import Problem
+from reconciler.model.results import attention
+from reconciler.model.results.allocation import PoolAllocation, monthly_cost
+from reconciler.model.results.attention import Item
+from reconciler.model.results.result import Scope
+from reconciler.model.results.rows import SUMMARIES, Row, status_rows
+from reconciler.model.spec.cluster import Cluster
+from reconciler.model.state import Blame, Health, State
+
+
+@dataclass(frozen=True)
+class Overview:
+    state: State
+    scope: Scope = field(default_factory=Scope)
+    inventory: Mapping[str, Cluster] = field(default_factory=dict)
+    """As the accepted commit has it."""
+    pools: Sequence[PoolAllocation] = ()
+    costs: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """A month, by intent and cluster, where that has prices."""
+    tip: Blame | None = None
+    """Of the source branch."""
+    troubles: Sequence[Problem] = ()
+    """Those of whoever is looking, such as git being out of reach."""
+    answers: Mapping[str, datetime] = field(default_factory=dict)
+    """When clusters last answered, where that is known better than the state has it."""
+    time: datetime | None = None
+    """As of when."""
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return list(status_rows(self.state, self.scope))
+
+    @cached_property
+    def by_intent(self) -> dict[str, list[Row]]:
+        found: dict[str, list[Row]] = {n: [] for n in sorted(self.state.decisions) if self.scope.has(intent=n)}
+        for row in self.rows:
+            found[row.decision.intent].append(row)
+        return found
+
+    @property
+    def clusters(self) -> list[str]:
+        named = {*self.inventory, *self.state.status, *(row.target.cluster for row in self.rows)}
+        return sorted(name for name in named if self.scope.has(cluster=name))
+
+    @cached_property
+    def tally(self) -> dict[str, int]:
+        """Of the targets, from worst to best."""
+        counts = Counter(row.summary for row in self.rows)
+        return {str(word): counts[word] for word in SUMMARIES if counts[word]}
+
+    @cached_property
+    def attention(self) -> list[Item]:
+        """Errors first."""
+        state, scope = self.state, self.scope
+        items = [
+            *attention.of_source(state, self.tip),
+            *attention.of_problems((*self.troubles, *state.problems.planned), state, scope),
+            *attention.of_clusters(state, scope),
+        ]
+        for name, rows in self.by_intent.items():
+            items += attention.of_intent(state.decisions[name], rows, state, scope)
+        return sorted(items, key=lambda item: item.severity)
+
+    @property
+    def problems(self) -> list[Problem]:
+        found: list[Problem] = []
+        for item in self.attention:
+            if item.code == "commit-refused" and (refused := self.state.problems.refused):
+                found.append(Problem(item.code, f"{refused.by} was refused. {item.advice}"))
+            for problem in item.problems:
+                places = [problem.cluster] if problem.cluster or not item.clusters else item.clusters
+                found += (replace(problem, severity=item.severity, intent=item.intent, cluster=c) for c in places)
+        return found
+
+    @property
+    def is_healthy(self) -> bool:
+        """All that git asks for is applied, and healthy."""
+        is_troubled = any(item.severity == "error" or item.code == "source-ahead" for item in self.attention)
+        return self.state.fleet is not None and not is_troubled and self.tally.keys() <= {Health.HEALTHY}
+
+    @property
+    def verdict(self) -> str:
+        """In a few words."""
+        errors = [item for item in self.attention if item.severity == "error"]
+        if errors:
+            return errors[0].title if len(errors) == 1 else f"{len(errors)} problems"
+        if self.state.fleet is None:
+            return "Nothing is recorded yet"
+        if self.is_healthy:
+            return "All is applied and healthy"
+        return (
+            "Suspended in part"
+            if next(iter(self.tally), None) == Health.SUSPENDED
+            else "Not all is applied and healthy yet"
+        )
+
+    @property
+    def monthly_cost(self) -> float | None:
+        return monthly_cost(self.pools)
+
+    @cached_property
+    def intent_costs(self) -> dict[str, float]:
+        found: dict[str, float] = defaultdict(float)
+        for (intent, _), cost in self.costs.items():
+            found[intent] += cost
+        return {intent: round(cost, 2) for intent, cost in found.items()}
+
+    def cost_of(self, row: Row) -> float | None:
+        cost = self.costs.get((row.decision.intent, row.target.cluster))
+        return None if cost is None else round(cost, 2)
+
+    def answered(self, cluster: str) -> datetime | None:
+        status = self.state.status.get(cluster)
+        return max(filter(None, (self.answers.get(cluster), status.answered if status else None)), default=None)
+
+    def revisions(self, intent: str) -> str:
+        """What runs, and what is to."""
+        decision, rows = self.state.decisions[intent], self.by_intent[intent]
+        running = sorted({row.status.revision for row in rows if row.status.revision is not None})
+        text, desired = ", ".join(map(str, running)) or "-", decision.desired
+        if desired and decision.failed:
+            return f"{text} ({desired.number} failed)"
+        return f"{text} → {desired.number}" if desired and rows and running != [desired.number] else text

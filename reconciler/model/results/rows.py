@@ -1,0 +1,67 @@
+"""A fleet's status as one row a target, for every view to share."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reconciler.model.results.result import Scope
+from reconciler.model.state import Decision, Health, State, Sync, Target, TargetStatus
+from reconciler.model.wait import Wait
+
+FAILING, WAITING = "Failing", "Waiting"
+SUMMARIES = (
+    Sync.FAILED, Health.DEGRADED, FAILING, Health.UNKNOWN, Sync.PENDING, Health.PROGRESSING, Sync.TERMINATING, WAITING,
+    Health.SUSPENDED, Health.HEALTHY,
+)  # fmt: skip
+"""From worst to best."""
+
+
+class Row(NamedTuple):
+    decision: Decision
+    target: Target
+    status: TargetStatus
+    is_reachable: bool = True
+
+    @property
+    def sync(self) -> Sync:
+        """A target that was applied at an earlier decision is pending."""
+        is_outdated = self.status.sync == Sync.APPLIED and not self.status.runs(self.target)
+        return Sync.PENDING if is_outdated else self.status.sync
+
+    @property
+    def wait(self) -> Wait | None:
+        return self.target.wait or self.status.wait
+
+    @property
+    def message(self) -> str:
+        wait = f"waits for {self.target.wait.in_full}" if self.target.wait else None
+        is_said = wait and self.status.wait and self.status.wait.deliberate
+        checks = (f"check {name}: {result.message or result.outcome}" for name, result in self.status.checks.items())
+        return "; ".join(filter(None, (wait, None if is_said else self.status.message, *self.status.errors, *checks)))
+
+    @property
+    def summary(self) -> str:
+        """Its sync and health in one word. Failing is for pods that say why they cannot run."""
+        status = self.status
+        if not self.is_reachable:
+            return Health.UNKNOWN
+        if self.sync == Sync.FAILED or status.health == Health.DEGRADED:
+            return Sync.FAILED if self.sync == Sync.FAILED else Health.DEGRADED
+        if status.cause:
+            return FAILING
+        is_at_ease = self.target.dormant or self.target.deferred or status.health in (Health.HEALTHY, Health.SUSPENDED)
+        if self.wait and is_at_ease and self.wait.kind not in ("failed-revision", "stage", "hook"):
+            return WAITING
+        is_suspended = status.health == Health.SUSPENDED
+        return status.health if self.sync == Sync.APPLIED or is_suspended else self.sync
+
+    @property
+    def version(self) -> str:
+        """Its chart or, without one, its images."""
+        return self.status.chart or ", ".join(self.status.images)
+
+
+def status_rows(state: State, scope: Scope) -> Iterator[Row]:
+    for name, decision in sorted(state.decisions.items()):
+        for target in decision.targets:
+            if scope.has(intent=name, cluster=target.cluster):
+                yield Row(decision, target, state.status_of(name, target.cluster), state.is_reachable(target.cluster))
