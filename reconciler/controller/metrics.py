@@ -58,6 +58,8 @@ class Metrics(Collector):
             return
         targets = Tally((r.target.cluster, str(r.sync), str(r.status.health)) for r in overview.rows)
         yield _gauge("targets", "Targets.", "cluster sync health", targets)
+        states = {(word,): count for word, count in overview.tally.items()}
+        yield _gauge("targets_by_state", "Targets, as the page and status count them.", "state", states)
         yield _gauge("healthy", "1 if all that git asks for is applied and healthy.", "", {(): overview.is_healthy})
         yield _gauge("commit_refused", "1 if the source's tip was refused.", "", {(): bool(state.problems.refused)})
         answers = replace(overview, answers=self._controller.answers)

@@ -58,7 +58,8 @@ class Notifier:
     def __init__(self, config: Config, election: Election) -> None:
         self._config, self._election = config, election
         self._queue: asyncio.Queue[list[Note]] = asyncio.Queue(_BACKLOG)
-        self._step, self._has_stepped = StepResult(), asyncio.Event()
+        self._answers = Answers(config.request.git_host) if config.request.git_host else None
+        self._fleet, self._has_stepped = "default", asyncio.Event()
 
     def tell(self, actions: Mapping[str, Sequence[Action]], problems: Iterable[Problem]) -> None:
         notes = [Note("Refused", str(problem)) for problem in problems if self._election.leads()]
@@ -77,8 +78,10 @@ class Notifier:
             )
 
     def answer(self, step: StepResult) -> None:
-        self._step = step
-        self._has_stepped.set()
+        if self._answers:
+            self._answers.note(step)
+            self._fleet = step.state.fleet.name if step.state.fleet else self._fleet
+            self._has_stepped.set()
 
     async def run(self) -> None:
         await asyncio.gather(self._send(), self._answer_pushes())
@@ -92,11 +95,9 @@ class Notifier:
             await asyncio.gather(self._post(for_chat), self._emit(notes[:_MOST]))
 
     async def _answer_pushes(self) -> None:
-        answers = Answers(host) if (host := self._config.request.git_host) else None
-        while answers and await self._has_stepped.wait():
+        while self._answers and await self._has_stepped.wait():
             self._has_stepped.clear()
-            step = self._step
-            if not await answers.post(step, step.state.fleet.name if step.state.fleet else "default"):
+            if not await self._answers.post(self._fleet):
                 await asyncio.sleep(_RETRY_SECONDS)
                 self._has_stepped.set()
 

@@ -3,7 +3,6 @@
 from reconciler.engine.step import StepResult
 from reconciler.kube.git_host import GitHost
 from reconciler.model.results.commit_status import CommitStatuses
-from reconciler.model.results.overview import Overview
 from reconciler.model.state import State
 
 
@@ -11,14 +10,20 @@ class Answers:
     def __init__(self, host: GitHost) -> None:
         self._host, self._statuses = host, CommitStatuses()
 
-    def follow(self, state: State) -> None:
-        """What an earlier process has left pending."""
-        self._statuses.follow(Overview(state), with_tip=False)
+    def resume(self, state: State) -> None:
+        """An earlier process has posted what this says."""
+        self._statuses.note(state)
+        self._statuses.unposted.clear()
 
-    async def post(self, step: StepResult, fleet: str) -> bool:
+    def note(self, step: StepResult, *, has_looked: bool = True) -> None:
+        if step.refused or not step.failure:
+            self._statuses.note(step.state, step.refused, has_looked=has_looked)
+
+    async def post(self, fleet: str) -> bool:
         """Returns whether the host has all there is to tell."""
-        if news := list(self._statuses.news(Overview(State() if step.failure else step.state), step.refused)):
-            for status in (done := await self._host.post(news, f"reconciler/{fleet}")):
-                self._statuses.told(status)
-            return len(done) == len(news)
-        return True
+        unposted = self._statuses.unposted
+        news = list(unposted.values())
+        done = await self._host.post(news, f"reconciler/{fleet}") if news else []
+        for status in (status for status in done if unposted.get(status.commit) == status):
+            del unposted[status.commit]
+        return len(done) == len(news)

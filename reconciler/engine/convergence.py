@@ -44,9 +44,17 @@ def has_run_a_job(before: State, after: State) -> bool:
     )
 
 
-def has_fallen_silent(before: State, after: State) -> bool:
-    """Whoever asks `status` must not be told that such a cluster is well."""
-    return any(before.is_reachable(name) and not status.reachable for name, status in after.status.items())
+def has_new_trouble(before: State, after: State) -> bool:
+    """Whoever asks `status` must not be told that such a cluster or target is well."""
+    return any(
+        (before.is_reachable(name) and not cluster.reachable)
+        or any(
+            status.is_failing and not before.status_of(intent, name).is_failing
+            for intent, status in cluster.targets.items()
+        )
+        for name, cluster in after.status.items()
+        if cluster is not before.status.get(name)
+    )
 
 
 class Unsettled(NamedTuple):

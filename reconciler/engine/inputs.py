@@ -73,10 +73,15 @@ class Inputs:
         )
 
     def blame(self, paths: Collection[str]) -> Blame | None:
-        """Of the commits since the accepted one, the last that touched these files or folders. Else the tip."""
+        """Of the commits since the accepted one, the last that touched these paths, or else what all intents read."""
         if self.snapshot.is_working_tree:
             return None
-        touching = (by for by, changed in self._pushed if any(is_within(c, path) for c in changed for path in paths))
+        touching = (
+            by
+            for some in (paths, ("clusters", "policies"))
+            for by, changed in self._pushed
+            if any(is_within(each, path) for each in changed for path in some)
+        )
         return next(touching, Blame(commit=self.snapshot.commit, author=self.snapshot.author))
 
     @cached_property

@@ -31,6 +31,7 @@ class Run:
         """The last step that decided, and the last of all."""
         self._summary = PlanSummary()
         self._answers = Answers(request.git_host) if request.git_host and not request.dry_run else None
+        self._has_answered = False
         self.changes: list[Change] = []
         self.findings: list[Problem] = []
         """The problems of the latest sync."""
@@ -54,10 +55,15 @@ class Run:
         return step
 
     def _answer(self, answers: Answers, step: StepResult) -> None:
-        if step.loaded and not self._ours.loaded:
-            answers.follow(step.loaded.baseline)
-        name = step.state.fleet.name if step.state.fleet else (tip := self._reconciler.loader.tip) and tip.fleet.name
-        if name and (step.refused or not step.failure) and not asyncio.run(answers.post(step, name)):
+        loader = self._reconciler.loader
+        if not self._has_answered:
+            answers.resume(loader.recorded)
+        answers.note(step, has_looked=self._has_answered)
+        self._has_answered, name = (
+            True,
+            step.state.fleet.name if step.state.fleet else loader.tip and loader.tip.fleet.name,
+        )
+        if name and not asyncio.run(answers.post(name)):
             self._answers = None  # Each further try could take as long.
 
     def sync(self, mode: Mode) -> list[SyncReport]:

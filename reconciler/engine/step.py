@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
-from reconciler.engine.convergence import has_fallen_silent, has_run_a_job, is_in_motion
+from reconciler.engine.convergence import has_new_trouble, has_run_a_job, is_in_motion
 from reconciler.engine.facts import FactsReader
 from reconciler.engine.inputs import Loaded
 from reconciler.engine.load import Loader
@@ -213,7 +213,7 @@ class Reconciler:
         has_decided = state.fleet != recorded.fleet or loaded.start is not None
         if state != recorded or changes or (given.decides and branch.wants_signature):
             is_awaited = has_run_a_job(recorded, state) or (not given.decides and is_in_motion(recorded, state))
-            is_awaited |= state.problems.refused != recorded.problems.refused or has_fallen_silent(recorded, state)
+            is_awaited |= state.problems.refused != recorded.problems.refused or has_new_trouble(recorded, state)
             if not (has_decided or given.flush or is_awaited):
                 return replace(result, is_pending=True)
             is_new = recorded.fleet is None or recorded.fleet.commit != snapshot.commit

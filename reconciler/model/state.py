@@ -268,8 +268,8 @@ class Outage(Record):
 class Decision(Record):
     intent: str = Field(alias="intent")
     file: str = Field(alias="file")
-    changed_by: str | None = Field(None, alias="changedBy")
-    """The latest source commit that has changed this decision."""
+    changed_by: tuple[str, ...] = Field((), alias="changedBy")
+    """The source commits that have changed it since it was last all applied and healthy."""
     namespace: str | None = Field(None, alias="namespace")
     labels: dict[str, str] = Field({}, alias="labels")
     depends_on: tuple[str, ...] = Field((), alias="dependsOn")
@@ -402,6 +402,8 @@ class TargetStatus(Record):
     """Workloads that were added while it ran, and have yet to be healthy. What they replace stays until then."""
     unreported: dict[str, datetime] = Field({}, alias="unreported")
     """New custom resources that their controller has yet to give a status, and since when."""
+    tried: int | None = Field(None, alias="tried")
+    """The revision that the latest sync was for, unless that is `revision`."""
     applying: int | None = Field(None, alias="applying")
     """The revision that it has a part of."""
     failed: int | None = Field(None, alias="failed")
@@ -419,6 +421,10 @@ class TargetStatus(Record):
     """Of its workloads, as the cluster has them."""
     chart: str | None = Field(None, alias="chart")
     """The name and version of the one that was last applied."""
+
+    @property
+    def is_failing(self) -> bool:
+        return self.sync == Sync.FAILED or self.health == Health.DEGRADED or self.cause is not None
 
     def has_begun(self, target: Target) -> bool:
         """Whether the target's pin has reached the cluster, at least in part."""

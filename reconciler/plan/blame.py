@@ -4,7 +4,9 @@ import posixpath
 from collections.abc import Callable, Collection, Iterator
 
 from reconciler.model.fleet import Fleet
-from reconciler.model.state import Blame, Decision
+from reconciler.model.state import Blame, Decision, State
+
+_MOST_AWAITED = 10
 
 Blamer = Callable[[Collection[str]], Blame | None]
 """Is given files and folders."""
@@ -20,6 +22,15 @@ def blamed(decision: Decision, before: Decision | None, fleet: Fleet, blame: Bla
         by = was.by if was and was.code == hold.code else blame([decision.file, *_sources(decision.intent, fleet)])
         decision = decision.replace(hold=hold.replace(by=by))
     return decision
+
+
+def changed_by(commit: str, decision: Decision, state: State) -> Decision:
+    """Earlier commits share its outcome, unless they have failed."""
+    before = state.decisions.get(decision.intent) or decision
+    seen = (state.status_of(before.intent, target.cluster) for target in before.targets)
+    has_failed = before.failed or before.is_in_doubt or any(status.is_failing for status in seen)
+    earlier = () if has_failed else tuple(each for each in decision.changed_by if each != commit)
+    return decision.replace(changed_by=(*earlier, commit)[-_MOST_AWAITED:])
 
 
 def _sources(name: str, fleet: Fleet) -> Iterator[str]:

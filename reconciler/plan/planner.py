@@ -16,7 +16,7 @@ from reconciler.model.state import SUSPENDED, ClusterStatus, Decision, FleetReco
 from reconciler.placement.engine import Placement, place
 from reconciler.placement.request import PlacementRequest
 from reconciler.plan import guard
-from reconciler.plan.blame import Blamer, blamed
+from reconciler.plan.blame import Blamer, blamed, changed_by
 from reconciler.plan.checks import soak_of
 from reconciler.plan.conflicts import clashes, contests
 from reconciler.plan.decide import Decider
@@ -251,7 +251,7 @@ class Planner:
         before = state.decisions.get(decision.intent)
         decision = blamed(decision, before, self.fleet, self._blame)
         is_new = state.fleet is None or state.fleet.commit != self._commit
-        return decision.replace(changed_by=self._commit) if is_new and decision != before else decision
+        return changed_by(self._commit, decision, state) if is_new and decision != before else decision
 
     def _unless_suspended(self, problem: Problem) -> Problem:
         """What is not to be placed now fails no pass for having no place."""

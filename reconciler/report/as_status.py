@@ -12,7 +12,7 @@ from reconciler.model.problems import listing
 from reconciler.model.results.allocation import PoolAllocation, monthly_cost
 from reconciler.model.results.attention import Item
 from reconciler.model.results.overview import Overview
-from reconciler.model.results.rows import Row
+from reconciler.model.results.rows import FAILING, Row
 from reconciler.model.results.summaries import progress
 from reconciler.model.state import Phase
 from reconciler.report.terminal import Cell, coloured, figure, styled, table
@@ -49,13 +49,17 @@ def attention(items: Iterable[Item]) -> Iterator[Text]:
 
 
 def _cells(row: Row) -> Sequence[Cell]:
-    versions = [row.status.chart] if row.status.chart else [image.rpartition("/")[2] for image in row.status.images]
+    versions = (
+        [row.status.chart]
+        if row.status.chart
+        else [re.sub(r"^[^/]*[.:][^/]*/", "", image) for image in row.status.images]
+    )
     return (
         row.decision.intent,
         row.target.cluster + (" (retiring)" if row.target.phase == Phase.RETIRING else ""),
         "-" if row.target.dormant else str(row.target.revision),
         coloured(row.sync),
-        (row.status.health, "red") if row.status.cause else coloured(row.status.health),
+        coloured(FAILING if row.summary == FAILING else row.status.health),
         str(len(row.status.objects)),
         listing((re.sub("(@sha256:.{7}).*", r"\1", version) for version in versions), 2) or "-",
         row.message,

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
@@ -19,10 +19,11 @@ _ONE_LINE = 80
 """Values stand beside their path if all three are no longer than this."""
 _WIDEST = 400
 _CONTEXT = 2
-_FEWEST_REPEATS = 3
+_FEWEST_REPEATS, _MOST_NAMED = 3, 8
 _CHECKSUM = re.compile("[0-9a-f]{32,}")
 _MOST_COMPARED = 5000
 _inline = json.JSONEncoder(ensure_ascii=False).encode
+_CHECKSUMS = FieldChange("metadata.annotations", "old", "new")
 
 
 class Line(NamedTuple):
@@ -77,13 +78,23 @@ def blocks(changes: Iterable[Change], *, mark_unchecked: bool) -> list[Block]:
 
 
 def _likeness(field: FieldChange) -> str:
-    """Checksums differ from one workload to the next, and say no more than that they have changed."""
-    return field.path if _is_checksum(field) else repr(field)
+    return repr(_in_general(field))
+
+
+def _in_general(field: FieldChange) -> FieldChange:
+    """Containers have their own names, and checksums say no more than that they have changed."""
+    if _is_checksum(field):
+        return _CHECKSUMS
+    return (
+        replace(field, path="the image of a container")
+        if re.search(r"ontainers\[[^]]*\]\.image$", field.path)
+        else field
+    )
 
 
 def _is_checksum(field: FieldChange) -> bool:
-    values = (field.before, field.after)
-    return "annotations" in field.path and all(isinstance(v, str) and _CHECKSUM.fullmatch(v) for v in values)
+    is_named = re.search("(?i)annotations.*(checksum|hash)", field.path)
+    return bool(is_named) and all(isinstance(v, str) and _CHECKSUM.fullmatch(v) for v in (field.before, field.after))
 
 
 def _repeats(
@@ -94,8 +105,8 @@ def _repeats(
     samples: dict[str, FieldChange] = {}
     for head in (head for head in notes if head.action == "update"):
         for field in filter(None, objects[head]):
-            samples[key := _likeness(field)] = field
-            heads[key, notes[head]].append(head)
+            samples[key := _likeness(field)] = _in_general(field)
+            heads[key, notes[head]] += [head] * (heads[key, notes[head]][-1:] != [head])
     found: dict[tuple[tuple[_Head, ...], str], list[FieldChange]] = defaultdict(list)
     for (key, note), alike in sorted(heads.items(), key=lambda item: len(item[1])):
         if len(alike) >= _FEWEST_REPEATS:
@@ -104,14 +115,17 @@ def _repeats(
 
 
 def _repeated(heads: Sequence[_Head], note: str, fields: Sequence[FieldChange]) -> Iterator[Line]:
+    """Only labels and annotations on many objects go without the objects' names."""
     kinds = Counter(head.id.type.kind for head in heads)
-    if len(kinds) == 1:
-        title = f"{len(heads)} objects of kind {heads[0].id.type.kind}: {listing((h.id.path for h in heads), 3)}"
-    else:
+    is_metadata = all(re.search(r"(^|\.)metadata\.(labels|annotations)", field.path) for field in fields)
+    if is_metadata and len(heads) > _MOST_NAMED:
         title = f"{len(heads)} objects: {listing((f'{count} {kind}' for kind, count in kinds.most_common()), 4)}"
+    else:
+        named = (f"{kind} {', '.join(h.id.path for h in heads if h.id.type.kind == kind)}" for kind in kinds)
+        title = f"{len(heads)} objects: {'; '.join(named)}"
     yield Line("~", 0, title, note)
     for field in sorted(fields, key=lambda field: field.path):
-        yield from [Line("~", 1, f"{field.path}: a new checksum")] if _is_checksum(field) else _field(field)
+        yield from [Line("~", 1, "new checksums in annotations")] if field is _CHECKSUMS else _field(field)
 
 
 def _notes(change: Change, mark_unchecked: bool) -> list[str]:

@@ -20,6 +20,8 @@ FEW_CLUSTERS = 6
 """More than these are counted in a heading, and listed under it."""
 
 _PAST = {"create": "created", "update": "updated", "replace": "replaced", "delete": "deleted"}
+_MOST_WORKLOADS = 4
+"""Of one intent that restart, with a row each."""
 _UNUSED = Use(0, 0)
 
 
@@ -59,12 +61,20 @@ def sections(result: Result) -> list[Section]:
         return Section(title, blocks(changes, mark_unchecked=asks_servers), is_detail=is_detail)
 
     asks_servers = result.dry_run and not result.offline
-    losses = [change for change in result.changes if change.action in ("delete", "replace")]
-    by_cause = _by_cause(change for change in result.changes if change.action in ("create", "update"))
+    # What waits only for a hook of its own is told by the list of those.
+    has_hooks = {(change.intent, change.cluster) for change in result.changes if change.is_hook}
+    changes = [
+        replace(c, wait=None) if c.wait and c.wait.kind == "hook" and (c.intent, c.cluster) in has_hooks else c
+        for c in result.changes
+        if not c.is_hook
+    ]
+    losses = [change for change in changes if change.action in ("delete", "replace")]
+    by_cause = _by_cause(change for change in changes if change.action in ("create", "update"))
     found = (
         diffs("Deletions and replacements", losses, is_detail=False),
         Section("Placement", header=("Intent", "From", "To", "Why"), rows=list(_moves(result.summary.moves))),
         Section("Pods that restart", header=("Workload", "Pods", "Clusters"), rows=_restarts(result.changes)),
+        Section("Hooks that run", header=("Intent", "Clusters", "Hooks"), rows=_hooks(result.changes)),
         diffs("Changes", by_cause["change"]),
         diffs("Drift" + ", which is repaired whether or not this is merged" * result.dry_run, by_cause["drift"]),
         diffs("Decided earlier" + ", and not applied yet" * result.dry_run, by_cause["pending"]),
@@ -175,14 +185,39 @@ def _restarts(changes: Iterable[Change]) -> list[Sequence[str]]:
     found: dict[str, list[Change]] = defaultdict(list)
     for change in (change for change in changes if change.restarts):
         found[str(change.id)].append(change)
-    return [
-        (
-            workload,
-            "one a node" if any(c.pods is None for c in alike) else str(sum(c.pods or 0 for c in alike)),
-            _names(sorted(change.cluster for change in alike)),
-        )
-        for workload, alike in sorted(found.items())
-    ]
+    together: dict[tuple[str, str], list[Change]] = defaultdict(list)
+    for alike in found.values():
+        together[alike[0].intent, _names(sorted(change.cluster for change in alike))] += alike
+    rows: list[Sequence[str]] = []
+    for (intent, clusters), some in sorted(together.items()):
+        names = sorted({str(change.id) for change in some})
+        if len(names) > _MOST_WORKLOADS:
+            rows.append(
+                (
+                    f"{len(names)} workloads of {intent}",
+                    _pods(some),
+                    f"{clusters} ({', '.join(sorted({c.id.name for c in some}))})",
+                )
+            )
+        else:
+            rows += ((name, _pods(found[name]), clusters) for name in names)
+    return rows
+
+
+def _pods(changes: Sequence[Change]) -> str:
+    known, on_nodes = sum(change.pods or 0 for change in changes), any(change.pods is None for change in changes)
+    return " and ".join(filter(None, (str(known or ""), "one a node" * on_nodes)))
+
+
+def _hooks(changes: Iterable[Change]) -> list[Sequence[str]]:
+    by_target: dict[tuple[str, str], list[Change]] = defaultdict(list)
+    for change in (change for change in changes if change.is_hook):
+        by_target[change.intent, change.cluster].append(change)
+    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for (intent, cluster), hooks in sorted(by_target.items()):
+        gate = next((f" (waits for {c.wait.in_full})" for c in hooks if c.wait and c.wait.kind != "hook"), "")
+        alike[intent, ", ".join(dict.fromkeys(f"{c.id.type.kind} {c.id.name}" for c in hooks)) + gate].append(cluster)
+    return [(intent, _names(clusters), text) for (intent, text), clusters in alike.items()]
 
 
 def _allocation(summary: PlanSummary) -> Section:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from reconciler.model.k8s.demand import PodSet
-from reconciler.model.state import Phase, Pin, Release, Size, State, Target
+from reconciler.model.state import Decision, Health, Phase, Pin, Release, Size, State, Target
 
 
 @dataclass(frozen=True)
@@ -127,6 +127,19 @@ def _proven(target: Target, now: datetime, *, is_divided: bool) -> Target:
     return target.replace(phase=Phase.ACTIVE, since=now, replaces=()) if target.phase == Phase.JOINING else target
 
 
+def _is_done(decision: Decision, state: State) -> bool:
+    def is_well(target: Target) -> bool:
+        status = state.status_of(decision.intent, target.cluster)
+        is_resting = status.health == Health.SUSPENDED and status.digest == target.digest
+        return (
+            target.phase != Phase.RETIRING
+            and not (target.wait or status.wait)
+            and (is_resting or state.is_healthy(decision.intent, target))
+        )
+
+    return not (decision.wave or decision.failed or decision.is_in_doubt) and all(map(is_well, decision.targets))
+
+
 def settle(state: State, now: datetime) -> State:
     """The decisions as the latest status leaves them."""
     gone = {(intent, name, since) for name, status in state.status.items() for intent, since in status.emptied.items()}
@@ -142,6 +155,9 @@ def settle(state: State, now: datetime) -> State:
         is_well = desired and seen and all(t.revision == desired.number and state.is_healthy(name, t) for t in seen)
         proven = is_well and not decision.wave and not decision.failed  # A rollout has the last word on its own.
         if targets or not decision.removed:
-            settled[name] = decision.replace(targets=targets, last_good=desired if proven else decision.last_good)
+            decision = decision.replace(targets=targets, last_good=desired if proven else decision.last_good)
+            settled[name] = (
+                decision.replace(changed_by=()) if decision.changed_by and _is_done(decision, state) else decision
+            )
     status = {name: found.replace(emptied={}) if found.emptied else found for name, found in state.status.items()}
     return replace(state, decisions=settled, status=status)

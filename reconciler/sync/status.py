@@ -137,7 +137,7 @@ def _target(
     is_well = status.sync == Sync.APPLIED and verdict.health == Health.HEALTHY
     is_put_off = verdict.health == Health.SUSPENDED or bool(wait and (wait.deliberate or wait.kind == "paused"))
     is_ill = work.goal is Goal.RUN and not is_well and not is_put_off
-    cause = next((seen.causes[i] for i in running if i in seen.causes), None) if is_ill else None
+    cause = next((f"{i}: {seen.causes[i]}" for i in running if i in seen.causes), None) if is_ill else None
     is_unschedulable = is_ill and any(UNSCHEDULABLE in seen.causes.get(identity, "") for identity in running)
     return status.replace(
         health=verdict.health,
@@ -157,7 +157,11 @@ def _progress(target: TargetSync, seen: Observation) -> dict[str, int | None]:
     is_partial = not target.is_clear and (bool(target.changes) or target.earlier.applying == revision)
     runs = (target.job_run(item, seen) for item in target.desired if item.id.type == JOB)
     has_failed = (run and run.revision == revision and run.failures) or any(each and each.has_failed for each in runs)
-    return {"applying": revision if is_partial else None, "failed": revision if has_failed else None}
+    return {
+        "tried": None if target.is_clear else revision,
+        "applying": revision if is_partial else None,
+        "failed": revision if has_failed else None,
+    }
 
 
 def _health(

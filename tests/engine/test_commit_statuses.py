@@ -89,9 +89,20 @@ def test_a_commit_is_pending_and_then_succeeds_or_fails_with_the_cause(fleet, dr
     fleet.intent("held", config_map("one"), **{"bogus😀" + "x" * 200: 1})
     assert told(pushed(), "failure").startswith("Held: held: intents/held.yaml:")
     fleet.intent("other", config_map("other"))
-    assert told(pushed(), "success") == "Applied and healthy: 1 intent on 1 cluster"
+    assert told(pushed(), "success") == "All that it changes is applied"
     clusters.a.mark_ready(fleet.at("web"))
     assert told(first, "success")
+    fleet.intent("web", deployment("web", image="web:2"))
+    assert told(overtaken := pushed(), "pending")
+    fleet.intent("web", deployment("web", bogus=1))
+    assert told(bad := pushed(), "failure").startswith("Failed: web on a")
+    fleet.intent("web", deployment("web", image="web:3"))
+    assert told(fix := pushed(), "pending")
+    clusters.a.mark_ready(fleet.at("web"))
+    assert told(fix, "success") and told(bad, "failure") and told(overtaken, "failure")
+    assert "failure" not in [each["status"] for each in ask(f"repos/acme/{fleet.name}/commits/{fix}/statuses")]
+    clusters.a.patch("Deployment", fleet.at("web"), {"spec": {"template": {"spec": {"hostname": "x"}}}})
+    assert told(fix, "success") and told(fix, "success")
     fleet.write("clusters/b.yaml", "spec: [")
     assert told(pushed(), "failure").startswith("Refused: clusters/b.yaml:")
 
@@ -114,7 +125,7 @@ def test_each_host_is_told_in_its_own_words_and_a_refusal_stops_nothing(fleet, p
     class Host(Handler):
         def serve(self):
             heard.append((self.path, self.headers[header[0]], json.loads(self.body())))
-            self.answer(403)
+            self.answer(201 if heard[-1][2]["state"] == "pending" else 403)
 
     fleet.intent("web", config_map("one"))
     fleet.intent("held", config_map("two"), **{"😀" * 200: 1})
@@ -124,7 +135,7 @@ def test_each_host_is_told_in_its_own_words_and_a_refusal_stops_nothing(fleet, p
         fleet.run("--dry-run", *flags, env=env, ok=False)
         assert heard == []
         run = fleet.run(*flags, env=env, ok=False)
-    ((asked, token, sent),) = heard
+    asked, token, sent = heard[-1]
     assert (asked, token) == (path.format(fleet.name) + commit, header[1])
     assert sent.items() >= {key: value.format(fleet.name) for key, value in body.items()}.items()
     assert len(sent["description"]) <= 140 and max(sent["description"]) <= "\uffff"

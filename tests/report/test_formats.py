@@ -177,3 +177,10 @@ def test_a_problem_in_a_built_in_template_is_annotated_on_the_intent(repo):
         repo.push()
         repo.intent("db", source={"template": "stateful"}, values={"image": "db:1", "port": 1, "storage": size})
     assert "::warning file=intents/db.yaml,line=7,title=immutable::templates/stateful" in preview(repo, "github")
+
+
+def test_a_repeated_change_to_a_spec_names_every_object():
+    stopped = FieldChange("spec.replicas", 3, 0)
+    one = change("a", stopped)
+    shown = text(*(replace(one, id=one.id._replace(name=f"web-{n}")) for n in range(12)))
+    assert shown.count("3 → 0") == 1 and all(f"web-{n}" in shown for n in range(12))

@@ -46,7 +46,7 @@ def test_the_views_have_the_same_figures_after_prices_and_replicas_change(fleet,
     assert "a month" not in str([target["reason"] for intent in pages[0]["intents"] for target in intent["targets"]])
     tally = Counter(target["summary"] for target in status["targets"])
     assert tally == pages[0]["tally"] == pages[1]["tally"] == {"Progressing": 3, "Healthy": 1}
-    assert [process.metric("targets", health=word) for word in tally] == list(tally.values())
+    assert [process.metric("targets_by_state", state=word) for word in tally] == list(tally.values())
     for text in (readme(fleet), fleet.run("status", format="text").stdout):
         assert "Targets: 3 Progressing, 1 Healthy." in text and "web:1" in text
 
@@ -177,5 +177,5 @@ def test_a_bump_of_a_large_chart_says_each_change_once_and_leads_with_what_resta
     flags = ("--dry-run", "--offline", "--base=HEAD")
     text = repo.run(*flags, repo=repo.root, format="text").stdout.partition("\n\n")[2]
     assert len(text.splitlines()) < 30 and text.startswith("Pods that restart")
-    assert "~ 126 objects: 120 ConfigMap, 6 Deployment" in text and text.count("a new checksum") == 1
+    assert "~ 126 objects: 120 ConfigMap, 6 Deployment" in text and text.count("new checksums") == 1
     assert len(repo.run(*flags, repo=repo.root).json["changes"]) == 252

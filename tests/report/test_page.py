@@ -157,7 +157,9 @@ def large(intents=300, clusters=60):
     status = {
         n: ClusterStatus(cluster=n, reachable=True, since=START, targets=dict.fromkeys(decisions, well)) for n in names
     }
-    ill = well.replace(health="Progressing", message="container main is in a crash loop", cause="crash")
+    ill = well.replace(
+        health="Progressing", message="container main is in a crash loop", cause="container main is in a crash loop"
+    )
     status[names[40 % clusters]].targets[f"app-{217 % intents}"] = ill
     fleet = FleetRecord(
         format=2, name="large", lineage="l", source={"ref": "refs/heads/main"}, commit="c" * 40, epoch=1
@@ -206,7 +208,8 @@ def test_it_works_by_keyboard(tmp_path):
 def test_a_phone_shows_the_cells_and_scrolls_only_downwards(tmp_path, size):
     with opened(url := saved(tmp_path, large(*size)), 390, 844) as page:
         expect(page.locator("#grid .badge.bad")).to_be_in_viewport(ratio=1)
-        expect(page.locator("#grid .badge.bad")).to_contain_text("edge-")
+        expect(page.locator("#grid .badge.bad .where")).to_be_visible()
+        assert page.locator("#grid td:has(.bad)").evaluate("(cell) => cell.scrollWidth <= cell.clientWidth")
         for view in ("", "show-intent=app-7", "show-cluster=edge-2"):
             page.goto(f"{url}#{view}")
             page.reload()

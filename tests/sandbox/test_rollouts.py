@@ -43,7 +43,7 @@ def test_a_broken_image_stops_at_the_canary_and_is_rolled_back(fleet, running):
     fleet.assert_idle(running, ok=False)
 
     story = [state for state in fleet.history("web") if state not in ("Placed", "Applied", "Healthy", "Repaired")]
-    assert story == ["Rolling", "Rolling", "RolledOut", "Revised", "Rolling", "Halted", "RolledBack"]
+    assert story == ["Rolling", "Rolling", "RolledOut", "Revised", "Rolling", "Failing", "Halted", "RolledBack"]
     assert "Revision 2 was rolled back to 1" in git(fleet.origin, "show", "reconciler/state:README.md")
     assert "web: rolled back on a (from revision 2)" in fleet.state_log()
 

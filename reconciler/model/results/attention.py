@@ -34,6 +34,8 @@ class Item:
     since: datetime | None = None
     advice: str | None = None
     """Where its causes do not say it."""
+    revision: int | None = None
+    """That which its targets were last synced for."""
 
     @classmethod
     def of(cls, title: str, code: str, *causes: str, **more: object) -> "Item":
@@ -118,18 +120,24 @@ def of_intent(decision: Decision, rows: Sequence[Row], state: State, scope: Scop
         )
     alike: dict[tuple[str, int], list[Row]] = defaultdict(list)
     for row in (row for row in rows if row.summary in _ADVICE):
-        alike[row.summary, row.target.revision].append(row)
+        alike[row.summary, row.status.tried or row.status.revision or row.target.revision].append(row)
     for (word, revision), found in alike.items():
-        said = (text for row in found for text in (row.status.message, *row.status.errors) if text)
+        said: dict[str, list[str]] = defaultdict(list)
+        for row in found:
+            first = row.status.cause if word == FAILING else row.status.message
+            for text in filter(None, (first, *row.status.errors)):
+                said[text].append(row.target.cluster)
+        causes = [t if len(where) == len(found) else f"On {listing(where, 3)}: {t}" for t, where in said.items()]
         yield Item.of(
             str(word),
             _CODES[word],
-            *list(dict.fromkeys(said))[:20] or ["its status gives no cause"],
+            *causes[:20] or ["its status gives no cause"],
             intent=name,
             clusters=tuple(row.target.cluster for row in found),
             by=decision.blame_for(revision),
             since=min(filter(None, (row.status.unhealthy_since for row in found)), default=None),
             advice=_ADVICE[word],
+            revision=revision,
         )
     for text in outages(decision):
         yield Item.of("Failover", "failed-over", f"it {text}", severity="warning", intent=name)

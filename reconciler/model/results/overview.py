@@ -125,7 +125,7 @@ class Overview:
         """What runs, and what is to."""
         decision, rows = self.state.decisions[intent], self.by_intent[intent]
         running = sorted({row.status.revision for row in rows if row.status.revision is not None})
-        text, desired = ", ".join(map(str, running)) or "-", decision.desired
+        text, desired = " and ".join(map(str, running)) or "-", decision.desired
         if desired and decision.failed:
             return f"{text} ({desired.number} failed)"
-        return f"{text} → {desired.number}" if desired and rows and running != [desired.number] else text
+        return f"{text} (going to {desired.number})" if desired and rows and running != [desired.number] else text

@@ -42,6 +42,8 @@ class Change:
     restarts: bool = False
     pods: int | None = None
     """How many restart, if that is known."""
+    is_hook: bool = False
+    """In a dry run, a hook that is to run."""
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,8 @@ def progress(decision: Decision, state: State) -> str | None:
     healthy = sum(state.is_healthy(decision.intent, target) for target in has_it)
     text = f"revision {desired.number} is on {len(has_it)} of {len(staying)} targets, {healthy} healthy"
     if wave:
-        text += f"; {wave} " + (
-            f"soaks until {moment(wave.soaks_until)}"
-            if wave.soaks_until
-            else f"has had its turn since {moment(wave.since)}"
-        )
+        until = wave.soaks_until
+        text += f"; {wave} soaks until {moment(until)}" if until else f"; it reached {wave} at {moment(wave.since)}"
     return f"{text}; it waits for {wave.held_by}" if wave and wave.check else text
 
 

@@ -15,7 +15,7 @@ function take(data) {
     intent.on = new Map(intent.targets.flatMap((target) => target.clusters.map((name) => [name, target])));
     intent.hasError = troubled.has(intent.name);
     intent.words = [intent.name, intent.namespace, intent.tenant, ...labelsOf(intent)].join(" ").toLowerCase();
-    for (const target of intent.targets) target.words = [target.chart, ...target.images, target.message].join(" ").toLowerCase();
+    for (const target of intent.targets) target.words = [target.summary, target.chart, ...target.images, target.message].join(" ").toLowerCase();
   }
 }
 

@@ -3,7 +3,7 @@
 const MOST_NAMED_COLUMNS = 8;
 const labelsOf = (thing) => Object.entries(thing.labels).map(([key, value]) => `${key}=${value}`);
 const rank = (summary) => fleet.summaries.indexOf(summary);
-const versionOf = (target) => target.chart || target.images.map((image) => image.split("/").pop().replace(/(@sha256:.{7}).*/, "$1")).join(", ");
+const versionOf = (target) => target.chart || target.images.map((image) => image.replace(/^[^/]*[.:][^/]*\//, "").replace(/(@sha256:.{7}).*/, "$1")).join(", ");
 
 function filtered() {
   const { q = "", health, cluster, label, tenant } = Object.fromEntries(address());

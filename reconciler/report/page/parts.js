@@ -123,5 +123,5 @@ function poolSection(clusters) {
     );
   const isLong = pools.length > 12;
   if (isLong) pools.sort((a, b) => fullness(b) - fullness(a));
-  return pools.length > 0 && section("Pools", isLong && "the fullest first", limited("pools", pools, 12, (shown) => element(".pools", null, shown.map(draw))));
+  return pools.length > 0 && section("Pools", `${isLong ? "the fullest first; " : ""}cost is drawn against the dearest pool`, limited("pools", pools, 12, (shown) => element(".pools", null, shown.map(draw))));
 }

@@ -10,6 +10,7 @@ from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.state import Health
 from reconciler.model.values import Json, dig
 from reconciler.sync.health.rules import assess, pod_trouble
+from reconciler.sync.health.verdict import UNSEEN, maps
 
 
 async def causes(api: Api, objects: Iterable[Json]) -> dict[ObjectId, str]:
@@ -23,15 +24,22 @@ async def causes(api: Api, objects: Iterable[Json]) -> dict[ObjectId, str]:
             is_started and isinstance(labels, dict) and (identity := ObjectId.of(live)).type.group in ("apps", "batch")
         ):
             continue
-        if assess(live).health == Health.HEALTHY:
+        if assess(live).health == Health.HEALTHY or assess(live) == UNSEEN:
             continue
         if identity.namespace not in pods:
             pods[identity.namespace] = []
             with suppress(ApiError):  # The right to list pods is optional.
                 pods[identity.namespace] = await api.list(PODS, namespace=identity.namespace)
-        own = (
+        own = [
             pod for pod in pods[identity.namespace] if labels.items() <= (dig(pod, "metadata", "labels") or {}).items()
-        )
+        ]
+        # The pods that a fix or a rollback is replacing say nothing of it.
+        own = [pod for pod in own if _programs(dig(live, "spec", "template")) <= _programs(pod)] or own
         if cause := min(filter(None, map(pod_trouble, own)), default=None):
             found[identity] = cause
     return found
+
+
+def _programs(pod: Json | None) -> set[str]:
+    containers = (*maps(dig(pod, "spec", "initContainers")), *maps(dig(pod, "spec", "containers")))
+    return {repr([each.get(key) for key in ("name", "image", "command", "args")]) for each in containers}

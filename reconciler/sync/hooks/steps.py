@@ -77,5 +77,7 @@ def planned_changes(target: TargetSync, seen: Observation) -> Iterator[Change]:
             is_there = step.item.id in seen.live
             verb: Verb = "create" if not is_there else "replace" if step.runs_pods else "update"
             version = step.item.body["apiVersion"]
-            yield Change(verb, work.target.cluster, target.intent, version, step.item.id, wait=wait, checked=False)
+            yield Change(
+                verb, work.target.cluster, target.intent, version, step.item.id, wait=wait, checked=False, is_hook=True
+            )
         wait = wait or (Wait(kind="hook", name=str(group[0].item.id)) if group[0].runs_pods else None)
