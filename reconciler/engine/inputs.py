@@ -16,6 +16,7 @@ from reconciler.model.spec.settings import DEFAULT_STATE_BRANCH
 from reconciler.model.spec.tenant import TENANT_LABEL, is_within
 from reconciler.model.state import FORMAT, Blame, Decision, FleetRecord, SourceRef, State
 from reconciler.model.tree import Tree
+from reconciler.plan.blame import SHARED
 from reconciler.plan.planner import Planner
 from reconciler.state.branch import StateBranch
 
@@ -69,7 +70,11 @@ class Inputs:
 
     def planner_of(self, fleet: Fleet, commit: str) -> Planner:
         return Planner(
-            fleet, commit, self.fleet_at, self.repository, self.blame if commit == self.snapshot.commit else None
+            fleet,
+            commit,
+            self.fleet_at,
+            self.repository,
+            self if commit == self.snapshot.commit and not self.snapshot.is_working_tree else None,
         )
 
     def blame(self, paths: Collection[str]) -> Blame | None:
@@ -78,11 +83,22 @@ class Inputs:
             return None
         touching = (
             by
-            for some in (paths, ("clusters", "policies"))
+            for some in (paths, SHARED)
             for by, changed in self._pushed
             if any(is_within(each, path) for each in changed for path in some)
         )
         return next(touching, Blame(commit=self.snapshot.commit, author=self.snapshot.author))
+
+    def touches(self, paths: Collection[str]) -> bool:
+        return self._changed is None or any(is_within(each, path) for each in self._changed for path in paths)
+
+    @cached_property
+    def _changed(self) -> set[str] | None:
+        """Since the accepted commit, if that can be told."""
+        with suppress(Refusal):
+            if record := self.branch.state.fleet:
+                return self.repository.changed_since(record.commit, self.snapshot)[1]
+        return None
 
     @cached_property
     def _pushed(self) -> list[tuple[Blame, set[str]]]:

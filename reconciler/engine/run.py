@@ -57,7 +57,8 @@ class Run:
     def _answer(self, answers: Answers, step: StepResult) -> None:
         loader = self._reconciler.loader
         if not self._has_answered:
-            answers.resume(loader.recorded)
+            now = self._request.now()
+            answers.resume(loader.recorded, now - ((loader.tip and loader.tip.branch.time) or now))
         answers.note(step, has_looked=self._has_answered)
         self._has_answered, name = (
             True,

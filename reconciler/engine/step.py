@@ -214,6 +214,7 @@ class Reconciler:
         if state != recorded or changes or (given.decides and branch.wants_signature):
             is_awaited = has_run_a_job(recorded, state) or (not given.decides and is_in_motion(recorded, state))
             is_awaited |= state.problems.refused != recorded.problems.refused or has_new_trouble(recorded, state)
+            is_awaited |= bool(self._request.git_host) and state.decisions != recorded.decisions  # A commit's outcome.
             if not (has_decided or given.flush or is_awaited):
                 return replace(result, is_pending=True)
             is_new = recorded.fleet is None or recorded.fleet.commit != snapshot.commit

@@ -1,36 +1,82 @@
 """Which commit a revision, a hold or any other change to a decision comes from."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import Protocol
 
 from reconciler.model.fleet import Fleet
 from reconciler.model.state import Blame, Decision, State
 
 _MOST_AWAITED = 10
+SHARED = ("clusters", "policies", "reconciler.yaml")
+"""What every intent depends on."""
 
-Blamer = Callable[[Collection[str]], Blame | None]
-"""Is given files and folders."""
+
+class Push(Protocol):
+    """The commits since the one that was last accepted. Each method is given files and folders."""
+
+    def blame(self, paths: Collection[str]) -> Blame | None: ...
+
+    def touches(self, paths: Collection[str]) -> bool: ...
 
 
-def blamed(decision: Decision, before: Decision | None, fleet: Fleet, blame: Blamer) -> Decision:
-    desired, hold, was = decision.desired, decision.hold, before and before.hold
+def signed(
+    decisions: Mapping[str, Decision], state: State, fleet: Fleet, commit: str, push: Push
+) -> dict[str, Decision]:
+    """An earlier commit that a decision still waits on shares this one's outcome, unless it has failed."""
+    found = {name: _blamed(each, state.decisions.get(name), fleet, push) for name, each in decisions.items()}
+    if state.fleet and state.fleet.commit == commit:
+        return found
+    changed = {name for name, each in found.items() if _is_changed(each, state.decisions.get(name), fleet, push)}
+    failed = (
+        state.decisions[name]
+        for name in changed
+        if name in state.decisions and _has_failed(state.decisions[name], state)
+    )
+    ended = {commit, *(each for decision in failed for each in decision.changed_by)}
+    return {
+        name: each.replace(
+            changed_by=(*(c for c in each.changed_by if c not in ended), *[commit] * (name in changed))[-_MOST_AWAITED:]
+        )
+        for name, each in found.items()
+    }
+
+
+def _is_changed(decision: Decision, before: Decision | None, fleet: Fleet, push: Push) -> bool:
+    """By this push, and not by time or by a cluster."""
+    if before is None or before.desired != decision.desired:
+        return True
+    if decision == before and not decision.is_in_doubt:
+        return False
+    return push.touches([*_paths(decision, fleet), *(SHARED if decision != before else ())]) or (
+        decision.is_in_doubt and not before.is_in_doubt
+    )
+
+
+def _has_failed(decision: Decision, state: State) -> bool:
+    number = decision.desired and decision.desired.number
+    seen = ((target, state.status_of(decision.intent, target.cluster)) for target in decision.targets)
+    return bool(decision.failed or decision.is_in_doubt) or any(
+        (status.is_failing and (status.tried or status.revision) == number)
+        or not (state.is_reachable(target.cluster) or status.runs(target))
+        for target, status in seen
+    )
+
+
+def _blamed(decision: Decision, before: Decision | None, fleet: Fleet, push: Push) -> Decision:
+    desired, hold, was = decision.desired, decision.hold, before.hold if before else None
     if desired and not (before and before.desired and before.desired.number == desired.number):
-        signed = desired.replace(by=blame([decision.file, *_sources(decision.intent, fleet)]))
+        known = desired.replace(by=push.blame(_paths(decision, fleet)))
         revisions = ("desired", "last_good", "failed")
-        decision = decision.replace(**{name: signed for name in revisions if getattr(decision, name) == desired})
+        decision = decision.replace(**{name: known for name in revisions if getattr(decision, name) == desired})
     if hold:
-        by = was.by if was and was.code == hold.code else blame([decision.file, *_sources(decision.intent, fleet)])
+        by = was.by if was and was.code == hold.code else push.blame(_paths(decision, fleet))
         decision = decision.replace(hold=hold.replace(by=by))
     return decision
 
 
-def changed_by(commit: str, decision: Decision, state: State) -> Decision:
-    """Earlier commits share its outcome, unless they have failed."""
-    before = state.decisions.get(decision.intent) or decision
-    seen = (state.status_of(before.intent, target.cluster) for target in before.targets)
-    has_failed = before.failed or before.is_in_doubt or any(status.is_failing for status in seen)
-    earlier = () if has_failed else tuple(each for each in decision.changed_by if each != commit)
-    return decision.replace(changed_by=(*earlier, commit)[-_MOST_AWAITED:])
+def _paths(decision: Decision, fleet: Fleet) -> list[str]:
+    return [decision.file, *_sources(decision.intent, fleet)]
 
 
 def _sources(name: str, fleet: Fleet) -> Iterator[str]:

@@ -85,6 +85,7 @@ class Decider:
                 renderer.attempt,
                 self.clock.now,
                 divided=divided,
+                is_restored=previous.removed,
                 was_divided=previous.is_divided,
                 in_pairs=bool(groups),
                 objection=partial(self.placement.objection, intent.name),

@@ -43,7 +43,8 @@ def blocked_removals(fleet: Fleet, state: State, holds: Holds) -> Iterator[Probl
 def held(decision: Decision, problems: Sequence[Problem], now: datetime) -> Decision:
     """One problem is recorded: if any leaves its objects in doubt, then that."""
     problem, since = min(problems, key=lambda p: p.code in _RENDERED), decision.hold.since if decision.hold else now
-    return decision.replace(hold=Hold(code=problem.code, reason=str(problem), since=since))
+    by = decision.hold.by if decision.hold and decision.hold.code == problem.code else None
+    return decision.replace(hold=Hold(code=problem.code, reason=str(problem), since=since, by=by))
 
 
 def exclusions(fleet: Fleet, state: State, objects: Callable[[str], Iterable[ObjectId]]) -> Iterator[PruneExclusion]:

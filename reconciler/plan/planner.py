@@ -16,7 +16,7 @@ from reconciler.model.state import SUSPENDED, ClusterStatus, Decision, FleetReco
 from reconciler.placement.engine import Placement, place
 from reconciler.placement.request import PlacementRequest
 from reconciler.plan import guard
-from reconciler.plan.blame import Blamer, blamed, changed_by
+from reconciler.plan.blame import Push, signed
 from reconciler.plan.checks import soak_of
 from reconciler.plan.conflicts import clashes, contests
 from reconciler.plan.decide import Decider
@@ -77,9 +77,9 @@ class Planner:
     """Plans one fleet at one commit. `fleet_at` loads the earlier commits that targets are pinned to."""
 
     def __init__(
-        self, fleet: Fleet, commit: str, fleet_at: Callable[[str], Fleet], remotes: Remotes, blame: Blamer | None = None
+        self, fleet: Fleet, commit: str, fleet_at: Callable[[str], Fleet], remotes: Remotes, push: Push | None = None
     ) -> None:
-        self.fleet, self._commit, self._blame = fleet, commit, blame or (lambda _: None)
+        self.fleet, self._commit, self._push = fleet, commit, push
         self.renderer = Renderer(fleet, remotes)
         self.pins = Pins(self.renderer, fleet_at)
         self._releases = Releases(self.renderer, self.pins, State())
@@ -235,9 +235,9 @@ class Planner:
             return GateContext(decision, decision, guarded, fleet, state, clock, self._calendar)
 
         departing = with_departures(guarded, context_of)
-        draft.decisions = {
-            name: self._signed(with_deferrals(each, state, context_of), state) for name, each in departing.items()
-        }
+        draft.decisions = {name: with_deferrals(each, state, context_of) for name, each in departing.items()}
+        if self._push:
+            draft.decisions = signed(draft.decisions, state, fleet, self._commit, self._push)
         draft.deadlines = decider.deadlines
         works = [self.work(d, target) for _, d in sorted(draft.decisions.items()) for target in self._in_inventory(d)]
         draft.notices += filter(None, (*held_back, *(work.notice for work in works)))
@@ -246,12 +246,6 @@ class Planner:
         fresh = decider.fresh - {(work.intent, work.target.cluster) for work in works if work.suspended}
         draft.errors += (*contests(ending, fresh, state), *clashes(ending, fresh, fleet, state, self.pins))
         return draft
-
-    def _signed(self, decision: Decision, state: State) -> Decision:
-        before = state.decisions.get(decision.intent)
-        decision = blamed(decision, before, self.fleet, self._blame)
-        is_new = state.fleet is None or state.fleet.commit != self._commit
-        return changed_by(self._commit, decision, state) if is_new and decision != before else decision
 
     def _unless_suspended(self, problem: Problem) -> Problem:
         """What is not to be placed now fails no pass for having no place."""

@@ -33,6 +33,7 @@ def advance(
     *,
     divided: bool,
     was_divided: bool,
+    is_restored: bool,
     in_pairs: bool,
     objection: Callable[[str], str],
 ) -> tuple[Target, ...]:
@@ -43,7 +44,7 @@ def advance(
     known = {target.cluster: target for target in targets}
     going = [target for target in targets if target.cluster not in desired and not target.dormant]
     fresh = [target.cluster for target in going if target.phase != Phase.RETIRING]
-    giving = [t.cluster for t in going if t.phase != Phase.RETIRING or awaited(t, targets)]
+    giving = [t.cluster for t in going if t.phase != Phase.RETIRING or is_restored or awaited(t, targets)]
     kept = {name: want.size.share for name, want in desired.items() if divided and want and name in known}
     giving += [name for name, share in kept.items() if share < known[name].size.share]
     arriving = [name for name in desired if name not in known or known[name].phase == Phase.RETIRING]

@@ -65,14 +65,20 @@ def as_format_1(value):
     return {key: as_format_1(item) for key, item in value.items() if key not in ("format", "wait")} | sentence
 
 
+ADDED = (
+    *("joined", "id", "address", "starting", "pods", "formerPods", "isDivided", "by", "changedBy"),
+    *("answered", "images", "chart", "tried", "applying"),
+)
+"""What a later release records besides."""
+
+
 def substance(value):
     """Without the words, which a release may change."""
     if isinstance(value, dict):
         return {
             key: key in (*WORDING, "waitsFor") or substance(item)
             for key, item in as_format_1(value).items()
-            if key not in ("joined", "id", "address", "starting", "pods", "formerPods", "isDivided", "by", "changedBy")
-            or (isinstance(item, str) and key == "pods")
+            if key not in ADDED or (isinstance(item, str) and key == "pods")
         }
     return [substance(item) for item in value] if isinstance(value, list) else value
 

@@ -88,6 +88,8 @@ def test_a_commit_is_pending_and_then_succeeds_or_fails_with_the_cause(fleet, dr
     assert told(first := pushed(), "pending") == "Rolling out web"
     fleet.intent("held", config_map("one"), **{"bogus😀" + "x" * 200: 1})
     assert told(pushed(), "failure").startswith("Held: held: intents/held.yaml:")
+    fleet.intent("held", config_map("two"), **{"bogus😀" + "x" * 200: 1})
+    assert told(pushed(), "failure")
     fleet.intent("other", config_map("other"))
     assert told(pushed(), "success") == "All that it changes is applied"
     clusters.a.mark_ready(fleet.at("web"))

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from tests.support.fleet import config_map, deployment
+from tests.support.fleet import STATE, config_map, deployment
+from tests.support.git_server import git
 
 HEAD = "apiVersion: reconciler/v1\nkind: Intent\n"
 
@@ -102,11 +103,11 @@ def test_an_error_in_what_all_intents_depend_on_refuses_the_commit(running, clus
     running.write(path, "kind: [")
     running.remove("intents/other.yaml")
     running.push()
-    refs = running.refs()
     with clusters.audit() as requests:
         run = running.run(ok=False)
     assert [error["file"] for error in run.errors] == [path]
-    assert (requests, running.refs()) == ([], refs)
+    recorded = git(running.origin, "show", "--format=", "--name-only", STATE).split()
+    assert (requests, recorded) == ([], ["README.md", "problems.yaml"])
 
 
 def test_a_renamed_intents_folder_is_not_the_removal_of_every_intent(running):

@@ -73,17 +73,15 @@ def save(repo, edit=lambda path, text: text, here="here", ending=".yaml"):
 
 
 @pytest.mark.parametrize(
-    ("how", "revised"),
+    "how",
     [
-        pytest.param({"edit": lambda _, text: text.replace("\n", "\r\n")}, set(), id="CRLF"),
-        pytest.param({"edit": lambda _, text: f"\ufeff{text}"}, set(), id="byte order mark"),
-        # Templates and charts are programs, so any other change to their text counts.
-        pytest.param({"edit": commented}, {"templated", "charted"}, id="tabs and other scripts in comments"),
-        # An intent's source path is one of its inputs.
-        pytest.param({"here": "équipe 東京", "ending": ".yml"}, {"plain", "built", "charted"}, id="other names"),
+        pytest.param({"edit": lambda _, text: text.replace("\n", "\r\n")}, id="CRLF"),
+        pytest.param({"edit": lambda _, text: f"\ufeff{text}"}, id="byte order mark"),
+        pytest.param({"edit": commented}, id="tabs and other scripts in comments"),
+        pytest.param({"here": "équipe 東京", "ending": ".yml"}, id="other names"),
     ],
 )
-def test_a_fleet_that_is_saved_again_renders_and_decides_the_same(repo, how, revised):
+def test_a_fleet_that_is_saved_again_renders_and_decides_the_same(repo, how):
     def seen(*ref):
         preview = repo.run("--dry-run", "--offline", "--base", base, *ref, repo=repo.root)
         assert (preview.codes, preview.changes) == (["no-state"], [])
@@ -98,6 +96,6 @@ def test_a_fleet_that_is_saved_again_renders_and_decides_the_same(repo, how, rev
     assert {target["cluster"] for name in EVERY_INTENT for target in targets[name]} == {"b"}
 
     save(repo, **how)
-    expected = objects, targets, {name: 2 if name in revised else 1 for name in EVERY_INTENT}
+    expected = objects, targets, dict.fromkeys(EVERY_INTENT, 1)
     assert seen() == expected
     assert seen("--ref", repo.commit()) == expected

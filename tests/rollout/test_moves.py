@@ -189,3 +189,16 @@ def test_a_move_in_two_commits_also_waits_for_the_newcomer():
     assert fleet.images() == "a=web:1 b=web:1"
     fleet.slow.clear()
     assert fleet.run().images() == "b=web:1"
+
+
+def test_an_intent_that_is_restored_elsewhere_keeps_what_is_left_of_it_until_the_new_copy_is_healthy():
+    fleet = Simulation()
+    fleet.app(placement={"clusters": ["a"]})
+    fleet.run().down.add("a")
+    del fleet.documents["Intent", "app"]
+    fleet.run().app(placement={"clusters": ["b"]})
+    fleet.slow.add("b")
+    fleet.run().down.clear()
+    assert fleet.run().images() == "a=web:1 b=web:1"
+    fleet.slow.clear()
+    assert fleet.run().images() == "b=web:1"

@@ -17,6 +17,6 @@ def test_status_that_is_pushed_with_a_newer_commit_stays_under_its_own():
         fleet.push()
         history = reconciler.step(StepInput(reports, fetch=True)).history
     assert [(action.state, action.commit, action.author) for action in history["app"]] == [
-        ("Applied", first.state.fleet.commit, None),
-        ("Healthy", first.state.fleet.commit, None),
+        ("Applied", first.state.fleet.commit, "reconciler"),
+        ("Healthy", first.state.fleet.commit, "reconciler"),
     ]

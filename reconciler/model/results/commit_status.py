@@ -31,10 +31,16 @@ class CommitStatuses:
         found = {commit: _judged(commit, intents, overview) for commit, intents in changed.items()}
         if not has_looked:
             found = {c: self._latest.get(c) or CommitStatus(c, "pending", "Applying") for c in found}
-        is_superseded = state.fleet is not None and state.fleet.commit != next(iter(self._changed), None)
+        tip = state.fleet.commit if state.fleet else ""
+        is_new_tip = tip != next(iter(self._changed), None)
         for commit, intents in self._changed.items():
-            if commit not in found and not (is_superseded and self._latest[commit].state == "failure") and intents:
-                found[commit] = _judged(commit, (), overview)
+            latest = self._latest[commit]
+            if commit in found and latest.state == "success":
+                found[commit] = latest
+            elif intents and commit not in found and not (is_new_tip and latest.state == "failure"):
+                is_open = is_new_tip and any(state.decisions[n].changed_by for n in intents if n in state.decisions)
+                superseded = CommitStatus(commit, "pending", f"Superseded by {tip[:7]}")
+                found[commit] = superseded if is_open else _judged(commit, (), overview)
         if refused := refused or state.problems.refused:
             found[refused.by.commit] = CommitStatus(refused.by.commit, "failure", f"Refused: {refused.problems[0]}")
         self.unposted |= {commit: each for commit, each in found.items() if self._latest.get(commit) != each}
