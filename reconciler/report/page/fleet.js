@@ -5,6 +5,12 @@ const labelsOf = (thing) => Object.entries(thing.labels).map(([key, value]) => `
 const rank = (summary) => fleet.summaries.indexOf(summary);
 const versionOf = (target) => target.chart || target.images.map((image) => image.replace(/^[^/]*[.:][^/]*\//, "").replace(/(@sha256:.{7}).*/, "$1")).join(", ");
 
+// Of one image at several tags, the name is said once.
+function withoutRepeat(version, index, all) {
+  const name = all[0].replace(/[^: ]*$/, "");
+  return index && name && version.startsWith(name) ? version.slice(name.length) : version;
+}
+
 function filtered() {
   const { q = "", health, cluster, label, tenant } = Object.fromEntries(address());
   const words = q.toLowerCase().split(/\s+/).filter(Boolean);
@@ -62,7 +68,7 @@ function grid(rows, clusters) {
     return element("td.cell", null, badge(target.summary, text, "span", { title, role: "img", "aria-label": title }));
   };
   const row = ({ intent, on }) => {
-    const versions = [...new Set([...on.values()].map(versionOf))].filter(Boolean).join(" | ");
+    const versions = [...new Set([...on.values()].map(versionOf))].filter(Boolean).map(withoutRepeat).join(" | ");
     return element(
       "tr", { "data-href": viewLink("intent", intent.name).hash },
       element("th", { scope: "row" }, viewLink("intent", intent.name, { class: intent.hasError && "down" })),
