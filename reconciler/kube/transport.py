@@ -95,7 +95,7 @@ class Transport:
 
     async def answers(self, path: str, seconds: float) -> bool:
         """Whether a GET gets any answer but a failure of the server's. It does not queue behind other requests."""
-        url = URL(self._credentials.server + path, encoded=True)
+        url = URL(self._credentials.server + path, encoded=True).with_query(timeout=f"{seconds:g}s")
         with suppress(Unreachable), self._failures(url):
             async with self._open("GET", url, None, JSON, aiohttp.ClientTimeout(total=seconds)) as response:
                 await response.read()

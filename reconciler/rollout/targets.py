@@ -149,7 +149,8 @@ def settle(state: State, now: datetime) -> State:
         targets = tuple(
             _proven(target, now, is_divided=decision.is_divided) if state.is_healthy(name, target) else target
             for target in decision.targets
-            if target.phase != Phase.RETIRING or (name, target.cluster, target.since) not in gone
+            # One that has been told to wait since it was found empty is being made again.
+            if target.phase != Phase.RETIRING or target.wait or (name, target.cluster, target.since) not in gone
         )
         desired = decision.desired
         seen = [t for t in decision.staying if state.is_reachable(t.cluster) and t.cluster not in decision.suspended_on]

@@ -405,7 +405,7 @@ class Storm(RuleBasedStateMachine):
                 if method == "DELETE":
                     self.tally["deletions judged"] += 1
                     self.judge.on_delete(cluster, path.partition("?")[0].rpartition("/")[2])
-            if method != "GET" or "reconciler-" in path:
+            if method != "GET" or ("reconciler-" in path and "?timeout=" not in path):  # A probe is no part of a run.
                 self._count_a_request()
             return (503, b"no healthy upstream") if cluster in self.down else None
 

@@ -1,9 +1,11 @@
 """Moves and failovers: make before break."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
+from reconciler.rollout.targets import settle
 from tests.support.fleet import claim
 from tests.support.simulation import Simulation, web
 
@@ -202,3 +204,13 @@ def test_an_intent_that_is_restored_elsewhere_keeps_what_is_left_of_it_until_the
     assert fleet.run().images() == "a=web:1 b=web:1"
     fleet.slow.clear()
     assert fleet.run().images() == "b=web:1"
+
+
+def test_a_late_report_that_a_target_is_empty_does_not_drop_one_that_must_now_stay():
+    fleet = Simulation()
+    fleet.app(placement={"clusters": ["a"]})
+    fleet.run().slow.add("b")
+    fleet.app(placement={"clusters": ["b"]})
+    state = fleet.run().state
+    late = state.status["a"].replace(emptied={"app": state.decisions["app"].target_on("a").since})
+    assert settle(replace(state, status={**state.status, "a": late}), fleet.now).decisions["app"].target_on("a")
