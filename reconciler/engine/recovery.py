@@ -44,7 +44,7 @@ def deletion_ban(state: State, request: Request, *, has_recovered: bool) -> tupl
     if not (until and request.now() < until if request.is_continuous else has_recovered):
         return None, []
     ban = f"Nothing is deleted before the next commit or {moment(until)}." if until else "This pass deletes nothing."
-    message = f"the state was made again from what the clusters have kept. {ban}"
+    message = f"the state branch was rebuilt. {ban}"
     return Wait(kind="recovery", until=until), [Problem("state-recovered", message, "warning")]
 
 
@@ -62,7 +62,16 @@ def _from(probes: Sequence[SyncReport], inputs: Inputs, now: datetime, *, is_ask
             "or wait for them; or pass --recover to go on as if nothing ran there."
         )
         raise Refusal(Problem("state-lost", message), *problems.values())
-    return _joined(kept, now)
+    return _latest(_joined(kept, now), inputs.branch.lost)
+
+
+def _latest(backed_up: State, remembered: State | None) -> State:
+    """Prefers the decisions that this process last read: a sync may still be taking them to a cluster."""
+    ours, theirs = remembered and remembered.fleet, backed_up.fleet
+    is_later = (
+        ours and theirs and (ours.supersedes(theirs) or (ours.epoch, ours.epoch_id) == (theirs.epoch, theirs.epoch_id))
+    )
+    return replace(remembered, status=backed_up.status) if remembered and is_later else backed_up
 
 
 def _is_ours(backup: StateBackup, inputs: Inputs) -> bool:

@@ -42,12 +42,15 @@ class StateBranch:
         self._state: State | None = None
         self._known: tuple[str, FleetRecord] | None = None
         self._read: files.Read = {}
+        self.lost: State | None = None
+        """While the branch does not exist, the state that we last knew it to have."""
         self.fetch()
 
     def fetch(self) -> Self:
         found = self._store.resolve(self._ref) if self._store else None
         if (tip := found.commit if found else None) != self.tip:
             self._require_signed(tip)
+            self.lost = None if tip else self._state
             self.tip, self._state = tip, None
         return self
 
@@ -151,6 +154,7 @@ class StateBranch:
         if tip and tip != self.tip:
             self._store.advance(BRANCHES + self.name, self.tip, tip)
             self.tip, self._state, self._known = tip, before, (tip, before.fleet) if before.fleet else None
+            self.lost = None
         return history
 
 

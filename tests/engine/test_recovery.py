@@ -1,5 +1,13 @@
 """A lost state branch, and a rewritten source branch."""
 
+from contextlib import closing
+
+from reconciler.engine.clusters import sync_all
+from reconciler.engine.request import Request
+from reconciler.engine.step import Reconciler, StepInput
+from reconciler.git.repository import Address
+from reconciler.model.results.result import Scope
+from reconciler.sync.cluster import Mode, SyncOptions
 from tests.support.fleet import STATE, config_map, deployment, job
 from tests.support.git_server import git
 
@@ -51,7 +59,7 @@ def test_recovery_waits_for_a_cluster_that_cannot_be_seen_unless_it_is_asked_for
     fleet.reconcile()
     lose_state(fleet)
     fleet.cluster("b", connection={"context": "absent"})
-    assert fleet.reconcile(ok=False).codes == ["state-lost", "unreachable"] and STATE not in fleet.refs()
+    assert fleet.reconcile(ok=False).codes == ["state-lost", "unreachable"] and not fleet.has_state
     assert fleet.run("--recover", ok=False).codes == ["state-recovered", "unreachable"]
 
 
@@ -78,3 +86,25 @@ def test_a_force_push_changes_nothing_and_moves_the_pins_to_commits_that_exist(f
     decision = fleet.state("decisions/web.yaml")
     assert decision["targets"][0]["commit"] == decision["lastGood"]["commit"] == tip
     fleet.assert_idle(clusters)
+
+
+def test_a_sync_that_lands_after_a_controllers_recovery_does_not_lock_it_out(fleet, clusters):
+    def sync(step):
+        options = SyncOptions(Mode.APPLY, Scope(), request.now(), 30)
+        return [p.code for report in sync_all(step.assignments, options, request.connector()) for p in report.problems]
+
+    def decide(value):
+        fleet.intent("web", config_map("web", key=value))
+        fleet.push()
+        return reconciler.step(StepInput(fetch=True))
+
+    request = Request(Address(fleet.url), str(fleet.kubeconfig), is_continuous=True)
+    with closing(Reconciler(request)) as reconciler:
+        sync(decide("1"))
+        decide("2")
+        under_way = decide("3")
+        lose_state(fleet)
+        recovery = reconciler.step(StepInput(fetch=True))
+        assert [problem.code for problem in recovery.problems] == ["state-recovered"]
+        assert "superseded" not in (*sync(under_way), *sync(decide("4")))
+    assert clusters.a.get("ConfigMap", fleet.at("web"))["data"] == {"key": "4"}
