@@ -6,6 +6,7 @@ from itertools import chain
 
 from reconciler.model.decisions import Decision, Phase
 from reconciler.model.problems import Problem, counted, listing
+from reconciler.model.spec.intent import OWN_INTENTS
 from reconciler.model.spec.settings import Prune
 from reconciler.model.spec.tenant import TENANT_LABEL
 from reconciler.model.values import digest
@@ -38,7 +39,13 @@ def guarded(
 
     A tenant that exceeds the limits by itself is counted separately, so that it blocks nobody else.
     """
-    totals = Counter(target.cluster for decision in decisions.values() for target in decision.targets)
+    totals = Counter(
+        target.cluster
+        for name, decision in decisions.items()
+        for target in decision.targets
+        # What Tenants and Networks leave on every cluster must not make the loss of its apps look small.
+        if target.phase == Phase.RETIRING or not name.startswith(OWN_INTENTS)
+    )
     by_tenant: dict[str | None, Going] = defaultdict(list)
     for name, cluster in uncleared(decisions):
         by_tenant[decisions[name].labels.get(TENANT_LABEL)].append((name, cluster))

@@ -248,3 +248,12 @@ def test_a_tenant_that_trips_the_prune_guard_holds_only_its_own_deletions(fleet)
     run = plan(fleet)
     assert [error["code"] for error in run.errors] == ["prune-guard"]
     assert [change["name"] for change in run.json["changes"] if not change["waitsFor"]] == ["core"]
+
+
+def test_the_namespaces_of_tenants_do_not_keep_the_prune_guard_from_holding_a_clusters_apps(fleet):
+    fleet.intent("web", config_map("web"))
+    fleet.reconcile(ok=False)
+    for name in ("core", "web"):
+        fleet.remove(f"intents/{name}.yaml")
+    (error,) = plan(fleet).errors
+    assert error["message"].startswith("2 of the 3 targets on a would go")
