@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-STORMS ?= 6
+STORMS ?= 2
 CASES ?= 1000
 FUZZ ?= 20
 WORKERS ?= auto

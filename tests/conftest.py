@@ -99,7 +99,7 @@ def isolated(tmp_path_factory):
         patch.setenv("no_proxy", "127.0.0.1")
         patch.setenv("RECONCILER_PUSHES_PER_MINUTE", "0")
         # With one thread each, many small servers use a third less CPU.
-        patch.setattr(processes, "ENVIRONMENT", {"GOMAXPROCS": "1", "GOGC": "300"})
+        patch.setattr(processes, "ENVIRONMENT", {"GOMAXPROCS": "1", "GOGC": "300", "GODEBUG": "madvdontneed=0"})
         for name, value in NO_METADATA.items():
             patch.setenv(name, value)
         (home / ".gitconfig").write_text(

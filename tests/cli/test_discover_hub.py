@@ -7,8 +7,9 @@ import pytest
 import yaml
 
 from tests.controller.test_deploy import member_secret
-from tests.support.clusters import Interceptor, until
+from tests.support.clusters import Interceptor
 from tests.support.fleet import cli, crd
+from tests.support.waiting import until
 
 KINDS = {"ClusterProfile": "multicluster.x-k8s.io/v1alpha1", "Cluster": "cluster.x-k8s.io/v1beta2"}
 

@@ -24,9 +24,10 @@ from reconciler.model.k8s.paths import differing
 from reconciler.model.k8s.secrets import folded
 from reconciler.programs import PACKAGES
 from reconciler.sandbox.programs import find_programs, install
-from tests.support.clusters import Clusters, until
+from tests.support.clusters import Clusters
 from tests.support.fleet import Fleet
 from tests.support.git_server import git
+from tests.support.waiting import until
 
 NAMESPACE = "compared"
 

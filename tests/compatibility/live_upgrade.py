@@ -12,9 +12,10 @@ import pytest
 from benchmarks.versions import RELEASE, ROOT, versions
 from reconciler.documents.folder import Folder
 from reconciler.documents.load import load_fleet
-from tests.support.clusters import Clusters, until
+from tests.support.clusters import Clusters
 from tests.support.controller import arguments
 from tests.support.fleet import deployment, job, secret, tool
+from tests.support.waiting import until
 from tests.sync.test_hooks import helm_hook
 
 pytestmark = pytest.mark.usefixtures("tools")

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from tests.support.clusters import until
 from tests.support.controller import SECRET
 from tests.support.fleet import config_map, tool
+from tests.support.waiting import until
 
 DEPLOY = Path(__file__).parent.parent.parent / "deploy"
 

@@ -10,8 +10,8 @@ from reconciler.engine.request import Request
 from reconciler.engine.shard import Shard
 from reconciler.git.repository import Address
 from reconciler.model.values import dig
-from tests.support.clusters import until
 from tests.support.fleet import config_map
+from tests.support.waiting import until
 
 
 def value(kube, fleet, name="web"):
@@ -106,7 +106,7 @@ def test_three_shards_converge_on_one_state_branch_through_the_death_of_the_lead
     until(lambda: value(clusters.b, fleet) == value(clusters.c, fleet) == "new")
     assert value(clusters.a, fleet) == "value"
     shards[0] = shard(0)
-    until(lambda: is_recorded(2), tries=1000)
+    until(lambda: is_recorded(2))
     for name, process in zip(names, shards, strict=True):
         assert {entry["cluster"] for entry in process.log if "cluster" in entry} == {name}
     assert [kube.names("ConfigMap", fleet.name) for kube in clusters.all] == [["web"]] * 3

@@ -8,10 +8,11 @@ import subprocess
 import sys
 import threading
 
-from tests.support.clusters import Interceptor, until
+from tests.support.clusters import Interceptor
 from tests.support.controller import SECRET
 from tests.support.fleet import STATE, config_map, deployment
 from tests.support.git_server import Handler, Serving, git
+from tests.support.waiting import until
 
 
 def value(kube, fleet, name="web"):

@@ -9,9 +9,9 @@ from pathlib import Path
 import yaml
 
 from tests.docs.pages import ROOT, blocks
-from tests.support.clusters import until
 from tests.support.fleet import STATE, cli, tool
 from tests.support.git_server import git
+from tests.support.waiting import until
 
 
 def test_it_takes_a_fleet_from_nothing_to_running_and_back(clusters, tmp_path, monkeypatch):

@@ -13,9 +13,9 @@ from reconciler.kube.git_host import GitHost
 from reconciler.model.problems import Refusal
 from reconciler.sandbox.programs import install
 from tests.conftest import users_cache
-from tests.support.clusters import until
 from tests.support.fleet import config_map, deployment
 from tests.support.git_server import Handler, Serving
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def gitea(isolated, tmp_path_factory):
 
     with subprocess.Popen([*command, "web"], stdout=subprocess.DEVNULL, env=env) as server:
         try:
-            until(is_up, tries=10**6)
+            until(is_up)
             yield url, done.stdout.split()[-1]
         finally:
             server.kill()
@@ -76,7 +76,7 @@ def test_a_commit_is_pending_and_then_succeeds_or_fails_with_the_cause(fleet, dr
             return next((each for each in found if each["status"] == state), None)
 
         driver.run()
-        status = until(latest, tries=2000)
+        status = until(latest)
         assert status["context"] == f"reconciler/{fleet.name}"
         return status["description"]
 

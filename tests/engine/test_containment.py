@@ -11,11 +11,11 @@ from reconciler.model.decisions import Decision
 from reconciler.model.problems import Refusal
 from reconciler.model.state import State
 from reconciler.state.files import state_edits
-from tests.support.clusters import until
 from tests.support.drivers import is_recorded
 from tests.support.fleet import GitFleet, config_map, deployment
 from tests.support.git_server import GitServer
 from tests.support.planning import pods, pool
+from tests.support.waiting import until
 
 
 @pytest.mark.parametrize("spec", [{"source": {"manifests": [pods(cpu="1e30")]}}, {"reserve": {"memory": "9e99"}}])

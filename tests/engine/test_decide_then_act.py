@@ -199,7 +199,7 @@ def test_state_can_live_in_another_repository_branch_and_the_fleet_in_a_subfolde
         (fleet.root / name).rename(fleet.root / "deploy" / name)
     state = ("--state-repo", git_server.create(f"{fleet.name}-state"))
     assert fleet.reconcile("--path", "deploy", *state).changes == ["create a ConfigMap/one"]
-    assert "state" not in fleet.refs()
+    assert not fleet.has_state
     assert git(git_server.root / f"{fleet.name}-state.git", "branch") == "ops/state"
     assert fleet.run(*state, repo=fleet.root / "deploy").changes == []
 
@@ -242,7 +242,7 @@ def test_another_repository_with_the_same_fleet_name_is_refused_while_the_first_
     other.intent("shop", config_map("three"))
     assert other.previewed(ok=False).codes == ["other-fleet"]
     assert other.run("--cluster", "b", ok=False).codes == ["other-fleet"]
-    assert STATE not in other.refs()
+    assert not other.has_state
 
     running.remove("intents/shop.yaml")
     running.reconcile()

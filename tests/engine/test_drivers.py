@@ -6,10 +6,11 @@ from contextlib import closing
 import pytest
 
 from reconciler.engine.shard import Shard
-from tests.support.clusters import Interceptor, until
+from tests.support.clusters import Interceptor
 from tests.support.drivers import driver_of
 from tests.support.fleet import STATE, config_map, deployment
 from tests.support.git_server import git
+from tests.support.waiting import until
 
 WITH_SHARDS = pytest.mark.parametrize("driver", ["command", "controller", "shards"], indirect=True)
 
@@ -111,7 +112,7 @@ def test_a_gate_that_is_stuck_keeps_no_other_shut(fleet, clusters, kind):
         else:
             driver.flags = [f"--lease=default/{fleet.name}", "--shard=pod-0/2"]
         driver.begin(is_awaited=False)
-        until(lambda: clusters.b.get("ConfigMap", fleet.at("web")), tries=3000)
+        until(lambda: clusters.b.get("ConfigMap", fleet.at("web")))
     assert clusters.b.names("ConfigMap", fleet.name) == ["web"]
 
 

@@ -4,10 +4,10 @@ from urllib.request import urlopen
 
 import pytest
 
-from tests.support.clusters import until
 from tests.support.fleet import claim, config_map
 from tests.support.git_server import Handler, Serving
 from tests.support.queries import NO_DATA, changing
+from tests.support.waiting import until
 
 FAST, SLOW = "vector(0.02)", "vector(0.09)"
 

@@ -11,8 +11,8 @@ from reconciler.kube.errors import LeaseLost
 from reconciler.kube.informer import Informer
 from reconciler.kube.kubeconfig import Kubeconfig
 from reconciler.kube.transport import Transport
-from tests.support.clusters import until
 from tests.support.fleet import config_map, crd
+from tests.support.waiting import until
 
 
 def credentials(clusters):

@@ -12,9 +12,10 @@ import yaml
 
 from tests.controller.test_deploy import DEPLOY, token
 from tests.docs.test_examples import EXAMPLES, OF_OTHERS
-from tests.support.clusters import Clusters, Interceptor, until
+from tests.support.clusters import Clusters, Interceptor
 from tests.support.fleet import config_map
 from tests.support.identity_providers import Provider
+from tests.support.waiting import until
 
 
 def authority(clusters):

@@ -5,8 +5,8 @@ from contextlib import closing
 from fractions import Fraction
 
 from tests.support import nodes
-from tests.support.clusters import until
 from tests.support.nodes import HOST, ZONE
+from tests.support.waiting import until
 
 GPU = "example.com/gpu"
 DEDICATED = {"key": "dedicated", "value": "batch", "effect": "NoSchedule"}

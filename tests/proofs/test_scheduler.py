@@ -8,8 +8,8 @@ import pytest
 
 from tests.proofs import scheduling
 from tests.support import nodes
-from tests.support.clusters import until
 from tests.support.fleet import GitFleet
+from tests.support.waiting import until
 
 FIRST, CASES = int(os.environ.get("FIRST_CASE", 0)), int(os.environ.get("CASES", 12))
 pytestmark = pytest.mark.timeout(300 + 10 * CASES)

@@ -1,19 +1,18 @@
 """Faults on real servers, under each driver. `make storm` runs the random ones for longer."""
 
-import itertools
 import json
 import os
 from collections import Counter
 from functools import partial
+from random import Random
 
 import pytest
-from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
-from hypothesis.stateful import run_state_machine_as_test as run_machine
 
-from tests.proofs.gated_storm import GatedStorm
-from tests.proofs.hooked_storm import HookedStorm
-from tests.proofs.judge import ANYWHERE, Spec
-from tests.proofs.storm import BREAKS, UNDO, Storm
+from tests.proofs.storm.facts import FactsStorm
+from tests.proofs.storm.faults import BREAKS, INTENTS, SPECS, UNDO, Storm
+from tests.proofs.storm.gates import GatedStorm
+from tests.proofs.storm.judge import ANYWHERE, Spec
+from tests.proofs.storm.steps import check, take_steps
 from tests.support.fleet import GitFleet
 
 STORMS, SEED = int(os.environ.get("STORMS", "0")), int(os.environ.get("SEED", "1"))
@@ -59,9 +58,7 @@ def test_each_fault_once_deletes_nothing_that_is_wanted(clusters, git_server, tm
     try:
         for step in steps if script == "faults" else accidents:
             step()
-            storm.nothing_wanted_or_foreign_is_deleted()
-            storm.no_capacity_is_exceeded()
-            storm.no_acknowledged_commit_is_lost()
+            check(storm)
     finally:
         storm.teardown()
     chancy = ("hand edits", "force-pushes", "kills", "second writers") if script == "faults" else ()
@@ -86,32 +83,22 @@ def test_no_fault_lands_a_frozen_or_unapproved_change(clusters, git_server, tmp_
     try:
         for step in steps:
             step()
-            storm.nothing_frozen_or_unapproved_has_landed()
+            check(storm)
     finally:
         storm.teardown()
     assert tally["gated writes judged"] and tally["freezes"]
 
 
-@pytest.mark.timeout(300 * (STORMS + 1))
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("kind", DRIVERS if STORMS else ["controller"])
-def test_random_faults_delete_nothing_that_is_wanted_and_end_in_calm(clusters, git_server, tmp_path, name, kind):
-    numbers, tally = itertools.count(), Counter()
-
-    @seed(SEED)
-    def storm():
-        own = f"{name}-{next(numbers)}"
-        tally["storms"] += 1
-        return HookedStorm(GitFleet(tmp_path / own, own, git_server), clusters, kind, tally)
-
-    options = settings(
-        max_examples=STORMS or 2,
-        stateful_step_count=20 if STORMS else 8,
-        phases=[Phase.generate],  # A race may not come again, so nothing is shrunk, and each step is printed.
-        verbosity=Verbosity.debug,
-        database=None,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_machine(storm, settings=options)
-    print(json.dumps(tally, indent=2))
+@pytest.mark.parametrize("seed", range(SEED, SEED + (STORMS or 1)))
+def test_random_faults_delete_nothing_that_is_wanted_and_end_in_calm(clusters, git_server, tmp_path, name, kind, seed):
+    random = Random(f"{kind} {seed}")
+    storm = FactsStorm(GitFleet(tmp_path / name, name, git_server), clusters, kind, tally := Counter())
+    try:
+        storm.start({intent: random.choice(SPECS) for intent in random.sample(INTENTS, 2)})
+        take_steps(storm, random, 100 if STORMS else 15)
+    finally:
+        storm.teardown()
+    print(json.dumps({"driver": kind, "seed": seed, **tally}))
     assert tally["deletions judged"] and tally["hooks run"]

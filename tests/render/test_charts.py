@@ -5,8 +5,8 @@ import base64
 import pytest
 import yaml
 
-from tests.support.clusters import until
 from tests.support.fleet import config_map, crd, deployment, secret, tool
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.usefixtures("tools")
 

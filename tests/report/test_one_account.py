@@ -6,10 +6,11 @@ from collections import Counter
 
 import pytest
 
-from tests.support.clusters import Interceptor, until
+from tests.support.clusters import Interceptor
 from tests.support.fleet import STATE, config_map, deployment
 from tests.support.git_server import Handler, Serving, git
 from tests.support.planning import pods, pool
+from tests.support.waiting import until
 
 
 def page_data(text):

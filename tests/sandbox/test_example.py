@@ -10,8 +10,9 @@ import yaml
 
 from reconciler.model.k8s.demand import to_amounts
 from reconciler.sandbox.demo import EXAMPLE
-from tests.support.clusters import Interceptor, until
+from tests.support.clusters import Interceptor
 from tests.support.fleet import cli, deployment
+from tests.support.waiting import until
 
 
 @pytest.fixture

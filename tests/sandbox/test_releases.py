@@ -7,10 +7,11 @@ import pytest
 
 from reconciler.model.spec.cluster import Cluster
 from tests.support.clock import SetClock
-from tests.support.clusters import Clusters, until
+from tests.support.clusters import Clusters
 from tests.support.drivers import driver_of
 from tests.support.fleet import deployment
 from tests.support.queries import changing
+from tests.support.waiting import until
 
 FRIDAY = datetime(2030, 1, 4, 15, tzinfo=UTC)
 NAMES = ("dev", "staging", "prod-1", "prod-2", "prod-3")

@@ -1,8 +1,8 @@
 """Rollouts, moves and failover, under real controllers and with the time passed in."""
 
-from tests.support.clusters import until
 from tests.support.fleet import annotated, claim, deployment
 from tests.support.git_server import git
+from tests.support.waiting import until
 
 
 def settle(fleet, minute, holds):

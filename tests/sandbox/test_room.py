@@ -6,9 +6,9 @@ import pytest
 
 from tests.proofs.scheduling import all_run
 from tests.support import nodes
-from tests.support.clusters import until
 from tests.support.fleet import crd
 from tests.support.nodes import HOST, ZONE, foreign_pod, node, workload
+from tests.support.waiting import until
 
 CLUSTERS = "ab"
 CHEAPEST = {"count": 1, "policy": "cheapest"}

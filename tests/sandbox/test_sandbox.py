@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.clusters import until
 from tests.support.fleet import cli, tool
+from tests.support.waiting import until
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 

@@ -17,6 +17,7 @@ import yaml
 from reconciler.model.spec.cluster import Cluster
 from reconciler.sandbox.clusters import Sandbox
 from tests.support.git_server import Handler, Serving
+from tests.support.waiting import until
 
 _AUDIT = {
     "apiVersion": "audit.k8s.io/v1",
@@ -160,14 +161,6 @@ class Kube:
         until(lambda: self.create({"apiVersion": "authorization.k8s.io/v1", **review})["status"]["allowed"])
 
 
-def until(holds, tries=30000):
-    """For what a server does in the background. Each try is a request, so no sleep is needed."""
-    for _ in range(tries):
-        if found := holds():
-            return found
-    raise AssertionError("it never happened")
-
-
 class Clusters:
     def __init__(self, sandbox, names):
         self.sandbox, self.kubeconfig = sandbox, sandbox.kubeconfig
@@ -268,7 +261,9 @@ class Interceptor(Serving):
 class _Forward(Handler):
     def serve(self):
         body, server = self.body(), self.server
-        headers = {name: self.headers[name] for name in ("Content-Type", "User-Agent") if name in self.headers}
+        headers = {
+            name: self.headers[name] for name in ("Accept", "Content-Type", "User-Agent") if name in self.headers
+        }
         headers |= server.impersonation({k: v for k, v in self.headers.items() if k.startswith("Impersonate-")})
         kube = server.route(self.headers.get("Authorization", "").removeprefix("Bearer "))
         answer = server.intercept(self.command, self.path) if kube else (401,)

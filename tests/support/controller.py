@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import clock
+from tests.support.waiting import news
 
 SECRET = b"shared with the git host"
 
@@ -25,15 +26,15 @@ class Process:
     def __init__(self, arguments, env=None, folder=None):
         env = {**os.environ, **(env or {})}
         self.process = subprocess.Popen(command(*arguments), env=env, cwd=folder, stderr=subprocess.PIPE, text=True)
-        self.log, self._grown, self._read = [], threading.Condition(), 0
+        self.log = []
         threading.Thread(target=self._follow, daemon=True).start()
         self.url = self.logs("serving the page")["url"]
 
     def _follow(self):
         for line in self.process.stderr:
-            with self._grown:
+            with news:
                 self.log.append(json.loads(line) if line.startswith("{") else {"message": f"NOT JSON: {line}"})
-                self._grown.notify_all()
+                news.notify_all()
 
     def logs(self, text, after=0, **details):
         """Waits for an entry."""
@@ -41,8 +42,8 @@ class Process:
         def found():
             return next((e for e in self.log[after:] if text in e["message"] and details.items() <= e.items()), None)
 
-        with self._grown:
-            entry = self._grown.wait_for(found, 60)
+        with news:
+            entry = news.wait_for(found, 60)
         assert entry, "\n".join(map(str, self.log))
         return entry
 
@@ -61,7 +62,8 @@ class Process:
         )[0]
 
     def samples(self, name, **labels):
-        samples = (s for family in text_string_to_metric_families(self.ask("/metrics")[1]) for s in family.samples)
+        lines = (line for line in self.ask("/metrics")[1].splitlines() if f"reconciler_{name}" in line)
+        samples = (s for family in text_string_to_metric_families("\n".join(lines)) for s in family.samples)
         return [s for s in samples if s.name == f"reconciler_{name}" and labels.items() <= s.labels.items()]
 
     def metric(self, name, **labels):

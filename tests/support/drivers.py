@@ -2,14 +2,12 @@
 
 import http.client
 import json
-import re
 import subprocess
 from contextlib import suppress
 
-from tests.support.clusters import until
 from tests.support.controller import Process, arguments, command
-from tests.support.fleet import STATE, cli
-from tests.support.git_server import git
+from tests.support.fleet import cli
+from tests.support.waiting import until
 
 
 def driver_of(kind, fleet):
@@ -96,7 +94,7 @@ class Controllers:
                 self.begin()
                 return until(lambda: self._is_idle(but)) and self._is_staffed() and refs == self.fleet.refs()
 
-        until(is_at_rest, tries=2000)
+        until(is_at_rest)
 
     run_apart = run
 
@@ -146,5 +144,4 @@ def _role(process):
 
 def is_recorded(fleet):
     """Whether the state branch has accepted the latest commit."""
-    recorded = git(fleet.origin, "show", f"{STATE}:fleet.yaml") if STATE in fleet.refs() else ""
-    return re.search(fleet.git("rev-parse", "HEAD"), recorded)
+    return fleet.has_state and fleet.head in str(fleet.state("fleet.yaml"))

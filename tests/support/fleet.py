@@ -8,8 +8,10 @@ import textwrap
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+import pygit2
 import yaml
 from click.testing import CliRunner
+from pygit2.enums import FileMode
 
 from reconciler.cli import main
 from reconciler.engine.reconcile import reconcile
@@ -201,6 +203,15 @@ class Fleet:
         return {f"{item['kind']}/{item['metadata']['name']}": item for item in items}
 
 
+def _copy(item, repository):
+    if item.id not in repository:
+        if isinstance(item, pygit2.Commit | pygit2.Tree):
+            for part in (item.tree, *item.parents) if isinstance(item, pygit2.Commit) else item:
+                if part.filemode != FileMode.COMMIT:  # A submodule.
+                    _copy(part, repository)
+        repository.odb.write(item.type, item.read_raw())
+
+
 class GitFleet(Fleet):
     def __init__(self, root, name, server):
         super().__init__(root, name)
@@ -218,11 +229,17 @@ class GitFleet(Fleet):
     def commit(self):
         self.git("add", "--all")
         self.git("commit", "--quiet", "--allow-empty", "--message", "Change")
-        return self.git("rev-parse", "HEAD")
+        return self.head
+
+    @property
+    def head(self):
+        return str(pygit2.Repository(self.root).head.target)
 
     def push(self):
-        commit = self.commit()
-        self.git("push", "--quiet", "--force", str(self.origin), "HEAD")
+        """As `git push --force origin HEAD`, which starts seven processes."""
+        commit, ours, theirs = self.commit(), pygit2.Repository(self.root), pygit2.Repository(self.origin)
+        _copy(ours[commit], theirs)
+        theirs.references.create(ours.head.name, commit, force=True)
         return commit
 
     def reconcile(self, *arguments, ok=True):
@@ -251,10 +268,14 @@ class GitFleet(Fleet):
         return done
 
     def refs(self):
-        return git(self.origin, "for-each-ref")
+        return {ref.name: str(ref.target) for ref in pygit2.Repository(self.origin).references.iterator()}
+
+    @property
+    def has_state(self):
+        return f"refs/heads/{STATE}" in self.refs()
 
     def state(self, path):
-        return yaml.safe_load(git(self.origin, "show", f"{STATE}:{path}"))
+        return yaml.load(pygit2.Repository(self.origin).revparse_single(f"{STATE}:{path}").data, yaml.CSafeLoader)
 
     def state_files(self):
         return git(self.origin, "ls-tree", "-r", "--name-only", STATE).splitlines()

@@ -1,7 +1,9 @@
-"""`git http-backend` on loopback."""
+"""git's own upload-pack and receive-pack over HTTP on loopback, as git hosts run them."""
 
 import base64
+import gzip
 import os
+import re
 import ssl
 import subprocess
 import threading
@@ -76,7 +78,8 @@ class GitServer(Serving):
         """By a request's path, what to do once before serving it."""
 
     def create(self, name):
-        git(self.root, "init", "--quiet", "--bare", f"{name}.git")
+        git(self.root, "init", "--quiet", "--bare", "--template=", f"{name}.git")
+        (self.root / f"{name}.git/hooks").mkdir()
         return f"{self.url}/{name}.git"
 
 
@@ -87,20 +90,15 @@ class _Backend(Handler):
             return self.answer(401, headers=[("WWW-Authenticate", 'Basic realm="git"')])
         if action := server.before.pop(self.path, None):
             action()
-        path, _, query = self.path.partition("?")
-        environment = {
-            "PATH": os.environ["PATH"],
-            "GIT_PROJECT_ROOT": str(server.root),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "test",
-            "REQUEST_METHOD": self.command,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-            "CONTENT_LENGTH": str(len(body)),
-            "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
-        }
-        output = subprocess.run(["git", "http-backend"], input=body, env=environment, capture_output=True).stdout
-        head, _, payload = output.partition(b"\r\n\r\n")
-        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        return self.answer(int(headers.pop("Status", "200")[:3]), payload, headers.items())
+        asked = re.fullmatch(r"/+(.+?)/+(info/refs\?service=)?(git-(upload|receive)-pack)", self.path)
+        if not (asked and (folder := server.root / asked[1]).is_dir()):
+            return self.answer(404)
+        is_greeting, service = asked[2], asked[3]
+        body = gzip.decompress(body) if self.headers.get("Content-Encoding") == "gzip" else body
+        command = [service, "--stateless-rpc", *["--advertise-refs"] * bool(is_greeting), folder]
+        output = subprocess.run(command, input=body, env={"PATH": os.environ["PATH"]}, capture_output=True).stdout
+        if is_greeting:
+            line = f"# service={service}\n"
+            output = f"{len(line) + 4:04x}{line}0000".encode() + output
+        kind = f"application/x-{service}-{'advertisement' if is_greeting else 'result'}"
+        return self.answer(200, output, [("Content-Type", kind), ("Cache-Control", "no-cache")])

@@ -12,10 +12,11 @@ from reconciler.documents.load import load_fleet
 from reconciler.sandbox.demo import EXAMPLE
 from reconciler.sandbox.programs import find_programs
 from tests.support.browser import opened
-from tests.support.clusters import Clusters, until
+from tests.support.clusters import Clusters
 from tests.support.drivers import driver_of
 from tests.support.fleet import GitFleet
 from tests.support.git_server import GitServer
+from tests.support.waiting import until
 
 
 def draw(folder, clusters, server, picture):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import asyncssh
 
 from reconciler.sandbox.processes import free_ports
-from tests.support.clusters import until
+from tests.support.waiting import until
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def http_proxy(folder):
 
     with subprocess.Popen([sys.executable, "-m", "proxy", *flags]) as process:
         try:
-            until(listens, tries=10**7)
+            until(listens)
             yield f"http://ann:s3cret@127.0.0.1:{port}"
         finally:
             process.terminate()

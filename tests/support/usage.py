@@ -8,8 +8,8 @@ from urllib.request import Request, urlopen
 import numpy as np
 
 from reconciler.sandbox.processes import LOOPBACK, Processes, free_ports
-from tests.support.clusters import until
 from tests.support.fleet import deployment, job
+from tests.support.waiting import until
 
 MI = 2**20
 COUNT = 14 * 24 * 60

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.clusters import until
 from tests.support.fleet import STATE, config_map, deployment, job, marked, secret, tool
 from tests.support.git_server import git
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.usefixtures("tools")
 

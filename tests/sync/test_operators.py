@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.clusters import until
 from tests.support.fleet import annotated, claim, config_map, crd, deployment, job, namespace, service
+from tests.support.waiting import until
 
 
 def widget(fleet, version="v1", **spec):

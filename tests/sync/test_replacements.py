@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.clusters import until
 from tests.support.fleet import annotated, config_map, crd, deployment, job, service
+from tests.support.waiting import until
 
 
 @pytest.mark.parametrize("what", ["namespace", "name"])

@@ -4,9 +4,9 @@ import json
 import pytest
 import yaml
 
-from tests.support.clusters import until
 from tests.support.fleet import config_map, secret, tool
 from tests.support.git_server import Handler, Serving
+from tests.support.waiting import until
 
 MARKER = "hunter2-8f3a1c"
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.clusters import Interceptor, until
+from tests.support.clusters import Interceptor
 from tests.support.fleet import annotated, claim, config_map, crd, deployment, job, namespace, service
+from tests.support.waiting import until
 
 RBAC = "rbac.authorization.k8s.io/v1"
 

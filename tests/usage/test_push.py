@@ -42,7 +42,7 @@ def test_a_proposal_that_is_no_longer_needed_is_emptied_and_none_is_begun_for_no
     runs(shop, "report", nightly(), flavor="small")
     shop.push()
     assert push(shop).json["pushed"] and git(shop.origin, "diff", "main", BRANCH) == ""
-    assert not push(shop, "other").json["pushed"] and "other" not in shop.refs()
+    assert not push(shop, "other").json["pushed"] and "refs/heads/other" not in shop.refs()
 
 
 def test_a_prometheus_that_fails_leaves_the_proposal_as_it_is(shop, prometheus):

@@ -1,8 +1,7 @@
 """The gated storm, with one more intent whose every version needs a migration hook to have run, once."""
 
-from hypothesis.stateful import invariant, rule
-
-from tests.proofs.gated_storm import GatedStorm
+from tests.proofs.storm.gates import GatedStorm
+from tests.proofs.storm.steps import EDIT, invariant, step
 from tests.support.fleet import config_map, job, marked
 
 
@@ -11,8 +10,9 @@ class HookedStorm(GatedStorm):
         self.schema, self.migrations = 0, {}
         """The latest version; and by cluster and version, the UID of the Job that has migrated to it."""
         super().__init__(*arguments)
+        self.judge.own_rules["hooked"] = lambda _, name: name == "hooked"  # The hook's Job makes way for the next.
 
-    @rule()
+    @step(EDIT)
     def release_with_a_hook(self):
         self._write_a_version()
         self._push(self.judge.latest)
@@ -29,7 +29,7 @@ class HookedStorm(GatedStorm):
         where = {"selector": {"matchExpressions": [{"key": "id", "operator": "In", "values": list(self.kubes)}]}}
         self.fleet.intent("hooked", hook, config_map("hooked", version=str(self.schema)), placement=where)
 
-    @invariant()
+    @invariant
     def no_version_lands_before_its_migration(self):
         for cluster in self.kubes:
             assert (version := self._schema_on(cluster)) == 0 or (cluster, version) in self.migrations

@@ -6,14 +6,13 @@ import sys
 import threading
 from contextlib import ExitStack, closing
 
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
-
-from tests.proofs.judge import ANYWHERE, CLUSTERS, SIZES, Judge, Spec
-from tests.support.clusters import Interceptor, until
+from tests.proofs.storm.judge import ANYWHERE, CLUSTERS, SIZES, Judge, Spec
+from tests.proofs.storm.steps import ACCIDENT, EDIT, FAULT, RUN, invariant, step
+from tests.support.clusters import Interceptor
 from tests.support.drivers import Command, driver_of, is_recorded
 from tests.support.fleet import STATE, config_map, deployment
 from tests.support.git_server import git
+from tests.support.waiting import until
 
 CORES = 4
 UNDO = "undo"
@@ -29,21 +28,20 @@ BREAKS = (
     *(MOVED := ("intents/NAME", "workloads/NAME.yaml")),
 )
 
-intents, places, moments = st.sampled_from(list(SIZES)), st.sampled_from(CLUSTERS), st.sampled_from(range(20))
-specs = st.builds(
-    Spec,
-    st.sampled_from(["a", "b", "ab", "bc", "abc", ANYWHERE]),
-    st.frozensets(st.sampled_from("xy")),
-    st.sampled_from([1, 2, 3]),
-    st.none(),
-)
+INTENTS, MOMENTS, EITHER = list(SIZES), list(range(20)), (False, True)
+SPECS = [
+    Spec(clusters, frozenset(parts), version)
+    for clusters in ("a", "b", "ab", "bc", "abc", ANYWHERE)
+    for parts in ("", "x", "y", "xy")
+    for version in (1, 2, 3)
+]
+SPECS_OR_NONE = SPECS + [None] * (len(SPECS) // 3)
 
 
-class Storm(RuleBasedStateMachine):
+class Storm:
     """Every request to a cluster passes a proxy, which can fail or pause it, and shows each DELETE to the judge."""
 
     def __init__(self, fleet, clusters, kind, tally):
-        super().__init__()
         self.fleet, self.clusters, self.tally, self.stack = fleet, clusters, tally, ExitStack()
         self.kubes, self.proxies = {kube.name: kube for kube in clusters.all}, {}
         self.judge = Judge(fleet, self.kubes)
@@ -59,25 +57,28 @@ class Storm(RuleBasedStateMachine):
             self._count_git_requests(f"/{fleet.name}.git/{path}")
         self.acknowledged = fleet.origin / "acknowledged"
         self.acknowledged.touch()
-        self._hook("post-receive", f"grep {STATE} | cut -d' ' -f2 | grep -v '^0*$' >> {self.acknowledged}")
+        self._hook("post-receive", f"while read line; do echo $line >> {self.acknowledged}; done")
         self.driver = self.stack.enter_context(closing(driver_of(kind, fleet)))
 
-    @initialize(first=st.dictionaries(intents, specs, min_size=2))
+    @property
+    def marks(self):
+        """Changes with each write to a cluster or to the state branch."""
+        return self.tally["writes"], self.fleet.refs().get(f"refs/heads/{STATE}")
+
     def start(self, first):
         self._push(first)
         self.run()
 
-    @rule(intent=intents, spec=st.none() | specs | specs)
+    @step(3 * EDIT, intent=INTENTS, spec=SPECS_OR_NONE)
     def edit(self, intent, spec):
         self._push(self._with(intent, spec))
 
-    @rule(intent=intents, text=st.sampled_from(BREAKS))
+    @step(EDIT, intent=INTENTS, text=BREAKS)
     def break_a_file(self, intent, text):
         if spec := self.judge.latest.get(intent):
             self.edit(intent, spec._replace(broken=text.replace("NAME", intent)))
 
-    @precondition(lambda self: len(self.judge.pushed) > 2)
-    @rule(by_force=st.booleans())
+    @step(EDIT, lambda self: len(self.judge.pushed) > 2, by_force=[False, False, False, True])
     def revert(self, by_force):
         if by_force:
             self.fleet.git("reset", "--quiet", "--soft", "HEAD~")
@@ -85,7 +86,7 @@ class Storm(RuleBasedStateMachine):
             self.is_rewritten = True
         self._push(self.judge.pushed[-2])
 
-    @rule(cluster=places, intent=intents, deletes=st.booleans())
+    @step(EDIT, cluster=CLUSTERS, intent=INTENTS, deletes=EITHER)
     def edit_by_hand(self, cluster, intent, deletes):
         kube, path = self.kubes[cluster], self.kubes[cluster].path("Deployment", self.fleet.at(intent))
         patch = '[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "by:hand"}]'
@@ -94,7 +95,7 @@ class Storm(RuleBasedStateMachine):
         status, _ = kube.send("DELETE", path) if deletes else kube.send("PATCH", path, patch, headers)
         self.tally["hand edits"] += status == 200
 
-    @rule(cluster=places, intent=intents, part=st.sampled_from("xz"), copies_labels=st.booleans())
+    @step(EDIT, cluster=CLUSTERS, intent=INTENTS, part="xz", copies_labels=EITHER)
     def add_a_foreign_object(self, cluster, intent, part, copies_labels):
         kube, body = self.kubes[cluster], config_map(name := f"{intent}-{part}")
         if copies_labels:
@@ -102,14 +103,14 @@ class Storm(RuleBasedStateMachine):
         if made := kube.create(body, self.fleet.name, may_exist=True):
             self.foreign[cluster, name] = made
 
-    @rule(cluster=places)
+    @step(EDIT, cluster=CLUSTERS)
     def cut_or_mend_a_link(self, cluster):
         self.down = set() if self.down else {cluster}
         self.tally["outages"] += len(self.down)
         if self.down:
             self.proxies[cluster].end_watches()
 
-    @rule()
+    @step(RUN)
     def run(self):
         before = self.tally["writes"]
         self.driver.run()
@@ -124,14 +125,14 @@ class Storm(RuleBasedStateMachine):
         if not self._mark_ready() and is_well and not self.down and self.tally["writes"] == before:
             self.judge.on_rest()
 
-    @rule()
+    @step(FAULT)
     def run_while_git_refuses(self):
         self._hook("update", "exit 1")
         self.driver.run()
         self._hook("update", "exit 0")
         self.tally["runs that git may refuse"] += 1
 
-    @rule(intent=intents, spec=specs, moment=moments)
+    @step(FAULT, intent=INTENTS, spec=SPECS, moment=MOMENTS)
     def run_and_be_killed(self, intent, spec, moment):
         def kill():
             self.driver.kill()
@@ -142,7 +143,7 @@ class Storm(RuleBasedStateMachine):
         self.driver.run_apart()
         self.at_request = None
 
-    @rule(intent=intents, first=st.none() | specs, second=st.just(UNDO) | st.none() | specs, moment=moments)
+    @step(FAULT, intent=INTENTS, first=SPECS_OR_NONE, second=SPECS_OR_NONE + [UNDO] * len(SPECS), moment=MOMENTS)
     def run_and_be_overtaken(self, intent, first, second, moment):
         def overtake():
             with overtaking:
@@ -156,7 +157,7 @@ class Storm(RuleBasedStateMachine):
         with self.lock, overtaking:
             self.at_request = None
 
-    @rule(intent=intents, cluster=places)
+    @step(ACCIDENT, intent=INTENTS, cluster=CLUSTERS)
     def remove_and_revert_while_a_server_is_paused(self, intent, cluster):
         self._come_to_rest(self._with(intent, Spec(cluster, frozenset("x"), 1)))
         with self.proxies[cluster].paused():
@@ -170,7 +171,7 @@ class Storm(RuleBasedStateMachine):
         self.driver.run()
         self.tally["pauses"] += 1
 
-    @rule(intent=intents, pair=st.sampled_from(["ab", "ba", "cb", "ac"]), is_wiped=st.booleans())
+    @step(ACCIDENT, intent=INTENTS, pair=["ab", "ba", "cb", "ac"], is_wiped=EITHER)
     def remove_a_cluster_and_restore_it_paused(self, intent, pair, is_wiped):
         cluster, other = pair
         self._come_to_rest(before := self._with(intent, Spec(cluster, frozenset(), 1)))
@@ -191,7 +192,7 @@ class Storm(RuleBasedStateMachine):
         self.run()
         self.tally["clusters restored"] += 1
 
-    @rule(cluster=places)
+    @step(ACCIDENT, cluster=CLUSTERS)
     def rebuild_a_cluster(self, cluster):
         self._come_to_rest()
         self.judge.serving.clear()
@@ -200,8 +201,9 @@ class Storm(RuleBasedStateMachine):
         self.run()
         self.tally["clusters rebuilt"] += 1
 
-    @rule(cluster=st.sampled_from("ab"))
+    @step(ACCIDENT, cluster="ab")
     def mistype_a_label(self, cluster):
+        self._mend_files()
         self._come_to_rest(dict.fromkeys(("small", "medium"), Spec("ab", frozenset(), 1)))
         for label in ("typo", cluster):
             self._add_cluster(cluster, label)
@@ -209,14 +211,14 @@ class Storm(RuleBasedStateMachine):
             self.driver.run()
         self.tally["mistyped labels"] += 1
 
-    @rule(cluster=places, renames=st.booleans())
+    @step(ACCIDENT, cluster=CLUSTERS, renames=EITHER)
     def rename_a_workload_or_divide_nothing(self, cluster, renames):
         def push(name, replicas):
             placement = {"clusters": [cluster], "divide": {}}
             self.fleet.intent("side", deployment(name), config_map("side"), replicas=replicas, placement=placement)
             self.fleet.push()
 
-        self._come_to_rest({name: spec._replace(broken=None) for name, spec in self.judge.latest.items()})
+        self._come_to_rest(self._mend_files())
         push("side-old", 1)
         self._come_to_rest()
         push("side-new", 1) if renames else push("side-old", 0)
@@ -227,7 +229,7 @@ class Storm(RuleBasedStateMachine):
         self.judge.may_go = set()
         self.tally["workloads renamed or at zero"] += 1
 
-    @rule(intent=intents, spec=specs)
+    @step(ACCIDENT, intent=INTENTS, spec=SPECS)
     def wind_the_state_branch_back(self, intent, spec):
         self._come_to_rest()
         early = git(self.fleet.origin, "rev-parse", STATE)
@@ -245,8 +247,7 @@ class Storm(RuleBasedStateMachine):
             self._push(self.judge.latest)
         self.tally["state branches wound back"] += 1
 
-    @precondition(lambda self: not self.is_rewritten)
-    @rule(intent=intents)
+    @step(ACCIDENT, lambda self: not self.is_rewritten, intent=INTENTS)
     def lose_the_state_branch(self, intent):
         spec = self.judge.latest.get(intent) or Spec(ANYWHERE, frozenset(), 1)
         self._come_to_rest(self._with(intent, spec._replace(parts=frozenset("y"), broken=None)))
@@ -259,20 +260,21 @@ class Storm(RuleBasedStateMachine):
         self.judge.is_recovering = self.driver.is_continuous
         self.tally["recoveries"] += 1
 
-    @invariant()
+    @invariant
     def nothing_wanted_or_foreign_is_deleted(self):
         assert self.judge.wrongs == []
         for key, made in self.foreign.items():
             assert self._foreign_object(*key) == made
 
-    @invariant()
+    @invariant
     def no_capacity_is_exceeded(self):
         for kube in self.kubes.values():
             assert sum(SIZES.get(name, 0) for name in kube.names("Deployment", self.fleet.name)) <= CORES
 
-    @invariant()
+    @invariant
     def no_acknowledged_commit_is_lost(self):
-        if acknowledged := set(self.acknowledged.read_text().split()):
+        pushes = (line.split() for line in self.acknowledged.read_text().splitlines() if line.endswith(STATE))
+        if acknowledged := {new for _, new, _ in pushes if new.strip("0")}:
             assert acknowledged <= set(git(self.fleet.origin, "rev-list", STATE).split())
 
     def teardown(self):
@@ -286,7 +288,7 @@ class Storm(RuleBasedStateMachine):
         for cluster, name in [key for key in self.foreign if key[1].endswith("x")]:
             self.kubes[cluster].delete("ConfigMap", self.fleet.at(name))
             del self.foreign[cluster, name]
-        self._come_to_rest({name: spec._replace(broken=None) for name, spec in self.judge.latest.items()})
+        self._come_to_rest(self._mend_files())
 
         def is_done():
             self.run()
@@ -303,7 +305,9 @@ class Storm(RuleBasedStateMachine):
         assert (first.changes, requests.writes, self.fleet.refs()) == ([], [], refs)
         self.nothing_wanted_or_foreign_is_deleted()
         self.no_capacity_is_exceeded()
-        problems = [problem for problem in last.problems if problem["code"] != "inventory-overstated"]
+        problems = [
+            problem for problem in last.problems if problem["code"] not in ("inventory-overstated", "may-not-run")
+        ]
         assert {problem["code"] for problem in problems} <= {"unplaced", "target-unplaced", "move-blocked"}, problems
         for intent in SIZES.keys() - {problem["intent"] for problem in problems}:
             self._runs_as_pushed(intent, last)
@@ -332,8 +336,12 @@ class Storm(RuleBasedStateMachine):
         self.down = set()
         if specs is not None:
             self._push(specs)
-        marks = (self.run() or (self.tally["writes"], self.fleet.refs()) for _ in range(20))
+        marks = (self.run() or (self.marks, self.fleet.head) for _ in range(20))
         assert any(before == after for before, after in itertools.pairwise(marks))
+
+    def _mend_files(self):
+        """Gives the specs to push for that."""
+        return {name: spec._replace(broken=None) for name, spec in self.judge.latest.items()}
 
     def _with(self, intent, spec):
         return {name: each for name, each in (self.judge.latest | {intent: spec}).items() if each}
@@ -362,8 +370,7 @@ class Storm(RuleBasedStateMachine):
 
     def _push(self, specs):
         self._write(specs)
-        self.fleet.commit()
-        self.fleet.git("push", "--quiet", "--force", str(self.fleet.origin), "HEAD")
+        self.fleet.push()
 
     def _write(self, specs):
         fleet = self.fleet

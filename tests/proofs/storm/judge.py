@@ -33,7 +33,8 @@ class Judge:
         self.is_recovering = False
         self.may_go = set()
         """Objects of the intent `side`, which rules use for accidents of their own."""
-        self.on_gated_delete = None
+        self.own_rules = {"side": lambda _, name: name not in self.may_go}
+        """For the intents that have no Spec: whether deleting an object from a cluster is wrong."""
 
     @property
     def latest(self):
@@ -47,7 +48,7 @@ class Judge:
 
     def on_rest(self):
         self.excused = self._unwanted()
-        self.serving = {name for name, spec in self.latest.items() if spec.runs_once and len(self._copies(name)) == 1}
+        self.serving = {name for name, spec in self.latest.items() if spec.runs_once and len(self.copies(name)) == 1}
 
     def on_recorded(self, cluster):
         """The latest commit is on the state branch, and this cluster has answered nothing since the one before."""
@@ -57,20 +58,16 @@ class Judge:
         try:
             if self.is_recovering:
                 self.wrongs.append(f"{name} on {cluster}, just after a recovery")
-            elif name.startswith("gated"):
-                self.wrongs += [f"{name} on {cluster}, which is frozen"] * self.on_gated_delete(cluster, name)
-            elif name.startswith("hooked"):  # The hook's Job makes way for the next.
-                self.wrongs += [f"{name} on {cluster}, which is wanted"] * (name == "hooked")
-            elif name.startswith("side"):
-                self.wrongs += [f"{name} on {cluster}, too soon"] * (name not in self.may_go)
+            elif is_wrong := self.own_rules.get(name.partition("-")[0]):
+                self.wrongs += [f"{name} on {cluster}, which its intent's own rule forbids"] * is_wrong(cluster, name)
             elif (cluster, name) not in self.excused and not self._has_moved(cluster, name.partition("-")[0]):
                 self.wrongs.append(f"{name} on {cluster}, which is wanted")
-            elif name in self.serving and self._copies(name) == [cluster]:
+            elif name in self.serving and self.copies(name) == [cluster]:
                 self.wrongs.append(f"{name} on {cluster}, which was its last copy")
         except Exception as error:  # The proxy's thread would swallow it.
             self.wrongs.append(f"{name} on {cluster}, which could not be judged: {error!r}")
 
-    def _copies(self, intent):
+    def copies(self, intent):
         return [name for name, kube in self.kubes.items() if kube.get("Deployment", self.fleet.at(intent))]
 
     def _unwanted(self):

@@ -2,10 +2,8 @@
 
 import math
 
-from hypothesis import strategies as st
-from hypothesis.stateful import invariant, precondition, rule
-
-from tests.proofs.storm import Storm, moments
+from tests.proofs.storm.faults import EITHER, MOMENTS, Storm
+from tests.proofs.storm.steps import ACCIDENT, EDIT, invariant, step
 from tests.support.drivers import is_recorded
 from tests.support.fleet import config_map
 
@@ -21,9 +19,9 @@ class GatedStorm(Storm):
         """While frozen: by cluster, the highest version that may be there."""
         self.may_leave_c = True
         super().__init__(*arguments)
-        self.judge.on_gated_delete = self._judge_deletion
+        self.judge.own_rules["gated"] = self._judge_deletion
 
-    @rule(approves=st.booleans(), leaves_c=st.sampled_from([False, False, True]))
+    @step(EDIT, approves=EITHER, leaves_c=[False, False, True])
     def release(self, approves, leaves_c):
         self.version += 1
         where = {"matchExpressions": [{"key": "id", "operator": "NotIn", "values": ["c" if leaves_c else "none"]}]}
@@ -33,15 +31,14 @@ class GatedStorm(Storm):
         self.has_left_c |= leaves_c
         self.approve() if approves else self._push(self.judge.latest)
 
-    @precondition(lambda self: self.version)
-    @rule()
+    @step(EDIT, lambda self: self.version)
     def approve(self):
         if self.fleet.run("approve", "gated", "--wave=prod", repo=self.fleet.root, ok=None).json.get("files"):
             self.approved.add(self.version)
             self.tally["approvals"] += 1
         self._push(self.judge.latest)
 
-    @rule()
+    @step(EDIT)
     def freeze_or_thaw(self):
         if self.ceilings:
             self.ceilings, self.may_leave_c = {}, True
@@ -53,7 +50,7 @@ class GatedStorm(Storm):
             self.tally["freezes"] += 1
         self._push(self.judge.latest)
 
-    @rule(cluster=st.sampled_from(PRODUCTION), moment=st.none() | moments)
+    @step(ACCIDENT, cluster=PRODUCTION, moment=MOMENTS + [None] * len(MOMENTS))
     def freeze_between_a_decision_and_its_sync(self, cluster, moment):
         """The cluster is cut off just as it is to get an approved version, or the process is killed."""
         if self.ceilings:
@@ -72,7 +69,7 @@ class GatedStorm(Storm):
             self.ceilings[cluster] = self._version_on(cluster) or self.version
         self._come_to_rest()
 
-    @invariant()
+    @invariant
     def nothing_frozen_or_unapproved_has_landed(self):
         for cluster in PRODUCTION:
             self._judge_version(cluster)
