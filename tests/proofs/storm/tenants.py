@@ -46,7 +46,7 @@ class TenantStorm(HookedStorm):
         elif how == "name":
             self._write_intent(OTHER, "hooked", theirs)
         elif how == "rename":
-            self._write_intent(OTHER, "trespass", theirs, renamedFrom="hooked")
+            self._write_intent(OTHER, "heir", config_map("tenant-heir"), renamedFrom="small")
         elif how == "source":
             self._write_intent(path, name, source={"path": "intents/hooked.yaml"})
         elif how == "freeze":
