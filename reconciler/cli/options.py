@@ -15,7 +15,7 @@ import click
 if TYPE_CHECKING:
     from reconciler.git.repository import Address
     from reconciler.kube.git_host import GitHost
-    from reconciler.kube.prometheus import Credentials
+    from reconciler.kube.prometheus import PrometheusAccess
     from reconciler.model.results.result import Scope
 
 Command = Callable[..., None]
@@ -140,11 +140,11 @@ def git_host(options: Options, provider: str | None, api: str | None) -> "GitHos
         return GitHost.of(repository.url, token, provider, api)
 
 
-def prometheus_access(token_files: Sequence[str], authority: Path | None) -> "Callable[[], Credentials]":
+def prometheus_access(token_files: Sequence[str], authority: Path | None) -> "Callable[[], PrometheusAccess]":
     """What is wrong with the files is said at once."""
-    from reconciler.kube.prometheus import Credentials
+    from reconciler.kube.prometheus import PrometheusAccess
 
-    read = functools.partial(Credentials.read, token_files, authority)
+    read = functools.partial(PrometheusAccess.read, token_files, authority)
     if token_files or authority:
         read()
     return read

@@ -38,7 +38,7 @@ def recommend(
     from zoneinfo import available_timezones
 
     from reconciler.cli import output
-    from reconciler.kube.prometheus import Credentials
+    from reconciler.kube.prometheus import PrometheusAccess
     from reconciler.model.problems import suggestion
     from reconciler.report import advice as report
     from reconciler.usage import recommend as usage
@@ -52,7 +52,7 @@ def recommend(
         raise click.BadParameter(f"there is no such zone. {suggestion(timezone, zones)}", param_hint="--timezone")
     now = datetime.now(UTC).replace(microsecond=0)
     credentials, policy = (
-        Credentials.read(prometheus_token_file, prometheus_ca_file),
+        PrometheusAccess.read(prometheus_token_file, prometheus_ca_file),
         ReplicaPolicy(min_replicas, timezone),
     )
     advice = usage.recommend(

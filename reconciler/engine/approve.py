@@ -35,7 +35,7 @@ def approve(address: Address, intent: str, wave: str | None) -> Approved:
             raise Refusal.of("no-working-tree", message)
         plan, result = planned(inputs, Scope(frozenset({intent})))
         fleet, decision = inputs.fleet, plan.decisions.get(intent)
-        if intent not in fleet.intents or decision is None or decision.is_in_doubt:
+        if intent not in fleet.intents or decision is None or decision.is_held_by_error:
             own = [problem for problem in result.problems if problem.intent == intent]
             raise Refusal(*own if has_errors(own) else [Problem("removed", f"{intent} is being removed")])
         renderer = inputs.planner.renderer.of(fleet.intents[intent])

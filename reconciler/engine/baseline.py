@@ -13,7 +13,6 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.record import Record
 from reconciler.model.state import State
 from reconciler.model.status import ClusterStatus
-from reconciler.model.wait import WaitKind
 from reconciler.plan.baseline import carried_out
 from reconciler.plan.memo import Memo
 from reconciler.plan.planner import Planner
@@ -34,7 +33,7 @@ def after(
     state: State,
     now: datetime,
     memo: Memo,
-    stops_at: Sequence[WaitKind] = (),
+    stops_at: Sequence[str] = (),
 ) -> State:
     return _after(inputs, inputs.planner_of(fleet, commit), commit, state, now, memo, stops_at)
 
@@ -60,7 +59,7 @@ def as_if_run(inputs: Inputs, fleet: Fleet, commit: str, now: datetime, memo: Me
 
 
 def _after(
-    inputs: Inputs, planner: Planner, commit: str, state: State, now: datetime, memo: Memo, stops_at: Sequence[WaitKind]
+    inputs: Inputs, planner: Planner, commit: str, state: State, now: datetime, memo: Memo, stops_at: Sequence[str]
 ) -> State:
     for _ in range(2):  # The topology follows a move one plan later.
         plan = planner.plan(state, Clock(now), memo=memo)

@@ -76,7 +76,7 @@ def unsettled(state: State, scope: Scope, findings: Sequence[Problem], end: date
             cluster = target.cluster
             if not scope.has(intent=name, cluster=cluster) or cluster in lost or cluster not in state.status:
                 continue
-            status, wait = state.status_of(name, cluster), None if failed or decision.is_in_doubt else target.wait
+            status, wait = state.status_of(name, cluster), None if failed or decision.is_held_by_error else target.wait
             if status.sync == Sync.FAILED or target.revision == failed:
                 is_retried |= target.revision not in (failed, status.failed)
                 continue

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reconciler.engine.clusters import sync_all
 from reconciler.engine.inputs import Loaded
 from reconciler.engine.request import Request
-from reconciler.model.facts import ClusterFacts, FactsRequest
+from reconciler.model.facts import PARTS, ClusterFacts, FactsRequest
 from reconciler.model.problems import Problem, has_errors
 from reconciler.model.results.result import Scope
 from reconciler.model.state import State
@@ -83,7 +83,6 @@ class FactsReader:
 
 def _told(facts: ClusterFacts | None) -> object:
     """The parts of the facts that can affect a plan."""
-    if facts is None:
-        return None, None, None, None
-    room = facts.room.replace(seen=None) if facts.room and facts.room.nodes else None
-    return facts.capabilities, facts.replicas or None, facts.measured or None, room
+    told = facts or ClusterFacts(cluster="")
+    room = told.room.replace(seen=None) if told.room and told.room.nodes else None
+    return [room if name == "room" else getattr(told, name) or None for name in PARTS]

@@ -91,7 +91,7 @@ def explain(address: Address, intent: str, scope: Scope, at: datetime | None = N
         inputs, warnings = with_state_if_reachable(repository)
         plan, result = planned(inputs, Scope(frozenset({intent}), scope.clusters), at)
         decision = plan.decisions.get(intent)
-        placed = bool(decision and not decision.is_in_doubt and decision.staying)
+        placed = bool(decision and not decision.is_held_by_error and decision.staying)
         problems = (*(problem for problem in result.problems if problem.intent == intent), *warnings)
         held_back = waits(decision, plan.state(None), scope) if decision else {}
         now = overview.recorded(inputs, Scope(frozenset({intent}), scope.clusters))

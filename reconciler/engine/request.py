@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from reconciler.git.repository import Address
 from reconciler.kube.connector import Connector
 from reconciler.kube.git_host import GitHost
-from reconciler.kube.prometheus import Credentials
+from reconciler.kube.prometheus import PrometheusAccess
 from reconciler.model.frozen import frozen
 from reconciler.model.results.result import Result, Scope
 
@@ -32,7 +32,7 @@ class Request:
     """True for a controller, where nobody reads the output and then runs it again."""
     pushes_per_minute: int = 0
     """The limit on pushes to the state branch, by all processes together. 0 is no limit."""
-    prometheus: Callable[[], Credentials] = Credentials
+    prometheus: Callable[[], PrometheusAccess] = PrometheusAccess
     """Called for each use, as a token file may be rotated."""
     git_host: GitHost | None = None
     """Where to post commit statuses."""

@@ -34,7 +34,7 @@ def without_password(text: str) -> str:
 def configure(url: str, home: pygit2.Repository, timeout: float) -> None:
     # libgit2 has no default timeout, and a connect timeout alone also cuts off healthy fetches.
     pygit2.settings.server_timeout = pygit2.settings.server_connect_timeout = max(1, int(timeout * 1000))
-    pygit2.settings.cache_max_size(16 * 2**20)  # Its default of 256 MiB is more than a controller uses in all.
+    pygit2.settings.cache_max_size(2**20)  # Its default of 256 MiB is more than a controller uses in all.
     pygit2.settings.mwindow_file_limit = 32  # Each fetch adds a pack, whose file would otherwise stay open.
     configured = http_settings(home.config, url, "sslCAInfo")[-1:]
     if url.startswith("https://") and (authorities := os.environ.get("GIT_SSL_CAINFO") or "".join(configured)):

@@ -19,13 +19,13 @@ class Unanswered(Exception):
 
 
 @frozen
-class Credentials:
+class PrometheusAccess:
     tokens: dict[str | None, str] = field(default_factory=dict, repr=False)
     """Bearer tokens by server URL. The key None is the default."""
     tls: ssl.SSLContext = field(default_factory=trusting)
 
     @classmethod
-    def read(cls, token_files: Sequence[str], authority: Path | None) -> "Credentials":
+    def read(cls, token_files: Sequence[str], authority: Path | None) -> "PrometheusAccess":
         """Each token file is given as FILE or URL=FILE."""
         tokens: dict[str | None, str] = {}
         for given in token_files:
@@ -41,8 +41,8 @@ class Credentials:
             raise Refusal(Problem("prometheus-access", message, file=str(authority))) from None
 
 
-class Prometheus:
-    def __init__(self, url: str, credentials: Credentials, timeout: float) -> None:
+class PrometheusClient:
+    def __init__(self, url: str, credentials: PrometheusAccess, timeout: float) -> None:
         self.url, self._timeout, self._tls = url.rstrip("/"), timeout, credentials.tls
         token = credentials.tokens.get(self.url, credentials.tokens.get(None))
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}

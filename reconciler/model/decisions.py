@@ -292,14 +292,14 @@ class Decision(Record):
         return [target for target in self.targets if target.phase != _RETIRING]
 
     @property
-    def is_in_doubt(self) -> bool:
+    def is_held_by_error(self) -> bool:
         """Whether the intent is held for an error. A suspended one is still decided as usual, and its targets wait."""
         return self.hold is not None and self.hold.code != SUSPENDED
 
     @property
     def ending(self) -> list[Target]:
         """The targets that the intent should end up with."""
-        return self.staying if self.failed or self.is_in_doubt else [target.as_desired for target in self.staying]
+        return self.staying if self.failed or self.is_held_by_error else [target.as_desired for target in self.staying]
 
     def blame_for(self, revision: int | None) -> Blame | None:
         return next((each.blame for each in (self.desired, self.last_good) if each and each.number == revision), None)

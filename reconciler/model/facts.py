@@ -70,7 +70,10 @@ class ClusterFacts(Record):
 
     @property
     def is_empty(self) -> bool:
-        return all(part is None for name, part in self if name != "cluster")
+        return all(getattr(self, name) is None for name in PARTS)
+
+
+PARTS = tuple(name for name in ClusterFacts.model_fields if name != "cluster")
 
 
 @frozen

@@ -4,10 +4,9 @@ import re
 from typing import Any
 
 from reconciler.model.values import Json, dig
-from reconciler.model.wait import WaitKind
 
 _AMONG = r"(?P<among>\S+(?:, \S+)*)(?: and (?P<more>\d+) more)?"
-_FORMAT_1: tuple[tuple[str, WaitKind, str | None], ...] = (
+_FORMAT_1: tuple[tuple[str, str, str | None], ...] = (
     ("its cluster", "cluster", None),
     (r"(?P<name>\S+), which is held", "dependency", "held"),
     (r"(?P<name>\S+) to run somewhere", "dependency", "unplaced"),

@@ -10,15 +10,10 @@ from reconciler.model.k8s.objects import PAUSED_ANNOTATION
 from reconciler.model.k8s.units import moment
 from reconciler.model.record import Record
 
-WaitKind = Literal[
-    "approval", "check", "cluster", "consumers", "dependency", "dependents", "failback", "failed-revision", "freeze",
-    "group", "held-intent", "hook", "in-use", "max-concurrent", "paused", "prune-guard", "recovery", "replacement",
-    "scale-in", "soak", "stage", "start-time", "suspended", "terminating", "unconfirmed", "wave",
-]  # fmt: skip
-DELIBERATE: tuple[WaitKind, ...] = ("approval", "freeze", "suspended")
+DELIBERATE = ("approval", "freeze", "suspended")
 """The gates that people close on purpose, and that becoming healthy does not open."""
 
-_SENTENCES: dict[WaitKind, str] = {
+_SENTENCES = {
     "approval": "approval of wave {wave}",
     "check": "check {name} of wave {wave}{where}{message}",
     "cluster": "its cluster",
@@ -50,7 +45,8 @@ _NEEDS = {"held": ", which is held", "unplaced": " to run somewhere", None: " to
 
 
 class Wait(Record):
-    kind: WaitKind = Field(alias="kind")
+    kind: str = Field(alias="kind")
+    """One of `_SENTENCES`, or any other if `message` is the whole sentence."""
     name: str | None = Field(None, alias="name")
     """The name of the intent, group, object, check or Freeze."""
     among: tuple[str, ...] = Field((), alias="among")
@@ -82,7 +78,7 @@ class Wait(Record):
         return self.replace(then=()), *self.then
 
     @property
-    def deliberate(self) -> frozenset[WaitKind]:
+    def deliberate(self) -> frozenset[str]:
         return frozenset(gate.kind for gate in self.gates if gate.kind in DELIBERATE)
 
     @property
@@ -98,6 +94,8 @@ class Wait(Record):
         return self.replace(among=tuple(names[:most]), more=len(names[most:]))
 
     def __str__(self) -> str:
+        if self.kind not in _SENTENCES:
+            return self.message or self.kind
         among, until = ", ".join(self.among) + f" and {self.more} more" * bool(self.more), self.until
         return _SENTENCES[self.kind].format(
             name=self.name,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from reconciler.model.problems import Refusal, contained, listing
 from reconciler.placement.division import divided_layout
 from reconciler.placement.greedy import Shortfall, counted_layout, everywhere_layout
-from reconciler.placement.snapshot import Layout, Subject
+from reconciler.placement.subject import Layout, Subject
 
 
 @contextmanager

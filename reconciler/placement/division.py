@@ -11,8 +11,8 @@ from reconciler.placement.greedy import Candidates, Shortfall
 from reconciler.placement.inventory import NodePool
 from reconciler.placement.pick import Pick
 from reconciler.placement.selection import breach, select
-from reconciler.placement.snapshot import Layout, Subject
 from reconciler.placement.stickiness import keep, levels_to_try, running_pools
+from reconciler.placement.subject import Layout, Subject
 from reconciler.placement.webster import Bidder, Filler, divide, packed, proportionally
 
 _Ranked = dict[str, dict[int, list[tuple[NodePool, int]]]]
@@ -58,7 +58,7 @@ def divided_layout(subject: Subject, only: Collection[str] | None = None) -> Lay
         plain = _divided(Candidates(subject, only), must_run=False)
         if not (isinstance(found, Layout) and isinstance(plain, Layout)) or _disturbs(subject, found, plain):
             found = plain
-    return replace(found, doubted=subject.allowed) if isinstance(found, Layout) else found
+    return replace(found, avoided=subject.allowed) if isinstance(found, Layout) else found
 
 
 def _disturbs(subject: Subject, steered: Layout, plain: Layout | None) -> bool:
@@ -219,7 +219,7 @@ class _Division:
         for pool, entry in self._pools[name].get(level, ()):
             if (self._roomiest or not any(offers)) and (found := candidates.fit(pool, level, share=1)):
                 offers.append(offer(subject, found, must_run=self._must_run))
-                if self._must_run and not any(offers) and (doubt := subject.room(name).doubt(found)):
-                    candidates.doubts.setdefault(name, doubt)
+                if self._must_run and not any(offers) and (cause := subject.room(name).may_not_run(found)):
+                    candidates.may_not_run.setdefault(name, cause)
                 candidates.entries.setdefault(name, entry)
         return max(filter(None, offers), key=lambda each: each.bidder.cap, default=None)

@@ -17,11 +17,12 @@ from reconciler.placement.greedy import Shortfall
 from reconciler.placement.groups import quorum_limit
 from reconciler.placement.request import PlacementRequest, PlacementResult
 from reconciler.placement.results import result_of, shortfall
-from reconciler.placement.snapshot import FleetSnapshot, Layout, Subject
+from reconciler.placement.snapshot import FleetSnapshot
 from reconciler.placement.solver.costs import lower_costs
 from reconciler.placement.solver.repair import Repairer, is_short
-from reconciler.placement.solver.swaps import swap_doubtful
+from reconciler.placement.solver.swaps import swap_unschedulable
 from reconciler.placement.stickiness import stay
+from reconciler.placement.subject import Layout, Subject
 
 _REBALANCE_ROUNDS = 4
 
@@ -71,7 +72,7 @@ class Placement:
 def place(request: PlacementRequest) -> Placement:
     """The same request gets the same result, in whatever order its parts are listed."""
     steered = _place(request)
-    if _left_out(steered) and any(result.doubted and result.choices for result in steered.results.values()):
+    if _left_out(steered) and any(result.avoided and result.choices for result in steered.results.values()):
         # Room that one intent took because of observed facts may be the only room that another could use.
         is_observed = any(each.room and each.room.nodes for each in request.facts.values())
         if is_observed and _left_out(plain := _place(request, steers=False)) < _left_out(steered):
@@ -129,7 +130,7 @@ def _lay_out(snapshot: FleetSnapshot, quorums: Mapping[str, int]) -> None:
         repairer.repair(tier, seen)
         tiers.append(tier)
     for tier in tiers:
-        swap_doubtful(snapshot, tier)
+        swap_unschedulable(snapshot, tier)
         repairer.rounds = lower_costs(snapshot, tier, repairer.rounds)
     # One intent's move changes another's scores. Settling that here leaves the next pass nothing to do.
     restless = [each for each in snapshot.subjects if each.layout and not each.errors and each.rebalances]

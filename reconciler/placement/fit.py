@@ -93,7 +93,7 @@ class Room:
         is_apart = any(pods.scheduling.host_ports or pods.scheduling.anti_affinity for pods in pick.pods)
         return is_easy and all(resource == "pods" and not is_apart for _, resource in pick.charge - self.kept)
 
-    def doubt(self, pick: Pick) -> str | None:
+    def may_not_run(self, pick: Pick) -> str | None:
         """Why the cluster's facts predict that some of the pick's new pods will not run, or None."""
         return _worded(pending, pick) if (pending := self._pending(pick)) else None
 

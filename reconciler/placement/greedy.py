@@ -14,8 +14,8 @@ from reconciler.placement.measured import Breach
 from reconciler.placement.pick import Pick
 from reconciler.placement.request import Rejection
 from reconciler.placement.selection import breach, select
-from reconciler.placement.snapshot import Layout, Subject
 from reconciler.placement.stickiness import keep
+from reconciler.placement.subject import Layout, Subject
 
 if TYPE_CHECKING:
     from reconciler.placement.ranking import Ranking
@@ -40,7 +40,7 @@ class Candidates:
         self.subject, self._only = subject, only
         self.picks: dict[str, Pick] = {}
         self.entries: dict[str, int] = {}
-        self.doubts: dict[str, str] = {}
+        self.may_not_run: dict[str, str] = {}
         """By cluster, why its facts predict that the best pick there would not run."""
         self._is_crowded = False
 
@@ -66,7 +66,7 @@ class Candidates:
 
     def _ranked(self) -> Iterator[str]:
         """Clusters where the pods are predicted to run come before those where they only fit the inventory."""
-        doubtful = []
+        last_resorts = []
         for pool, level, entry in self.ranking:
             name = pool.cluster.name
             if name in self.picks or not self.includes(name):
@@ -75,14 +75,14 @@ class Candidates:
                 self._is_crowded = True
                 continue
             room = self.subject.room(name) if self.subject.has_facts else None
-            if room and (doubt := not room.is_in_place(pick) and room.doubt(pick)):
-                self.doubts.setdefault(name, doubt)
-                doubtful.append((pick, entry))
+            if room and (cause := not room.is_in_place(pick) and room.may_not_run(pick)):
+                self.may_not_run.setdefault(name, cause)
+                last_resorts.append((pick, entry))
                 pick = self.fit(pool, level, must_run=True) if len(pick.pools) > 1 and len(room.pools) > 1 else None
             if pick:
                 self.picks[name], self.entries[name] = pick, entry
                 yield name
-        for pick, entry in doubtful:
+        for pick, entry in last_resorts:
             if pick.cluster not in self.picks:
                 self.picks[pick.cluster], self.entries[pick.cluster] = pick, entry
                 yield pick.cluster
@@ -95,11 +95,13 @@ class Candidates:
         return pick if isinstance(pick, Pick) and pick.lead in (pool, None) else None
 
     def layout(self, picks: dict[str, Pick], refused: dict[str, Rejection] | None = None) -> Layout:
-        missed = [f"{name}: {doubt}" for name, doubt in self.doubts.items() if name not in picks]
+        missed = [f"{name}: {cause}" for name, cause in self.may_not_run.items() if name not in picks]
         aside = NOT_ON + listing(missed, 2, ". Nor on ") if missed else ""
         picks = {name: pick.chosen_for(self._reason(name, aside)) for name, pick in sorted(picks.items())}
         is_crowded = self._is_crowded or ("ranking" in vars(self) and self.ranking.clusters < len(self.subject.allowed))
-        return Layout(picks, refused or {}, tuple(self._why(picks)), tuple(self.doubts), is_crowded or bool(missed))
+        return Layout(
+            picks, refused or {}, tuple(self._why(picks)), tuple(self.may_not_run), is_crowded or bool(missed)
+        )
 
     def _reason(self, name: str, aside: str) -> str:
         if name not in self.entries or not (scores := self.ranking.scores(self.entries[name])):
@@ -119,10 +121,10 @@ class Candidates:
             return
         if (full := len(subject.allowed) - self.ranking.clusters) > 0:
             yield f"{counted(full, 'cluster')} had no room"
-        if doubted := self.doubts.keys() - picks:
-            yield f"{counted(len(doubted), 'cluster')} would not have run it: {listing(sorted(doubted), 3)}"
-        if (others := self.ranking.clusters - len(picks) - len(doubted)) > 0 and subject.rules.count:
-            told = {*picks, *doubted}
+        if avoided := self.may_not_run.keys() - picks:
+            yield f"{counted(len(avoided), 'cluster')} would not have run it: {listing(sorted(avoided), 3)}"
+        if (others := self.ranking.clusters - len(picks) - len(avoided)) > 0 and subject.rules.count:
+            told = {*picks, *avoided}
             pool, _, entry = next(found for found in self.ranking if found[0].cluster.name not in told)
             scored = f", scoring {self.ranking.score[entry]:.2f}" if subject.rules.prefer else ""
             yield f"{counted(others, 'other cluster')} not chosen; the first of them is {pool.cluster.name}{scored}"

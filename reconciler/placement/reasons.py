@@ -13,7 +13,8 @@ from reconciler.placement.measured import Breach
 from reconciler.placement.pick import Pick
 from reconciler.placement.request import Rejection
 from reconciler.placement.selection import balances, refusal
-from reconciler.placement.snapshot import FleetSnapshot, Layout, Subject
+from reconciler.placement.snapshot import FleetSnapshot
+from reconciler.placement.subject import Layout, Subject
 
 if TYPE_CHECKING:
     from reconciler.placement.ranking import Ranking
@@ -43,14 +44,14 @@ def verdict(snapshot: FleetSnapshot, subject: Subject, name: str, chosen: Collec
     return no_room(subject, name) or refusal(subject, balances(subject), name, chosen)
 
 
-def doubt_on(subject: Subject, pick: Pick) -> str | None:
+def may_not_run(subject: Subject, pick: Pick) -> str | None:
     """Why a target may not run: predicted for new pods, or as recorded for unchanged ones that are not yet healthy."""
     if not subject.has_facts and pick.cluster not in subject.running:
         return None
     room = subject.room(pick.cluster)
     if room.running and room.running.target.pods == pick.pods:
         return room.running.target.may_not_run
-    return room.doubt(pick)
+    return room.may_not_run(pick)
 
 
 def unplaced(snapshot: FleetSnapshot, subject: Subject, shortfall: Shortfall) -> str:
@@ -103,8 +104,8 @@ def findings(snapshot: FleetSnapshot, subject: Subject, outcome: Layout | Shortf
         if name in picks:
             stays = name in subject.running and not subject.rebalances
             reason = "runs here, and that is still valid" if stays else picks[name].reason.partition(" (")[0]
-            rule, doubt = "running" if stays else "score", doubt_on(subject, picks[name])
-            said = (MAY_NOT_RUN, doubt) if doubt else (rule, reason.partition(NOT_ON)[0])
+            rule, cause = "running" if stays else "score", may_not_run(subject, picks[name])
+            said = (MAY_NOT_RUN, cause) if cause else (rule, reason.partition(NOT_ON)[0])
             yield Finding(name, True, *said, picks[name].size, scores)
             continue
         rejection = Rejection("fits", "fits") if name in chosen else refused.get(name)

@@ -117,7 +117,7 @@ class PlacementResult:
     stuck: frozenset[str] = frozenset()
     """Clusters where it runs and has no room to change. Those targets stay as they are."""
     why: tuple[str, ...] = ()
-    doubted: Collection[str] = ()
+    avoided: Collection[str] = ()
     """Other clusters whose facts influenced the choice."""
     spread_over: Mapping[str, int] = field(default_factory=dict)
     is_settled: bool = False

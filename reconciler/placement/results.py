@@ -13,7 +13,8 @@ from reconciler.placement.measured import Breach
 from reconciler.placement.pick import Pick
 from reconciler.placement.request import Choice, PlacementResult, PodChange
 from reconciler.placement.selection import balances
-from reconciler.placement.snapshot import FleetSnapshot, Layout, Subject
+from reconciler.placement.snapshot import FleetSnapshot
+from reconciler.placement.subject import Layout, Subject
 
 _NONE: frozenset[str] = frozenset()
 
@@ -45,7 +46,7 @@ def result_of(snapshot: FleetSnapshot, subject: Subject) -> PlacementResult:
         tuple(_notices(snapshot, subject, layout)),
         stuck=frozenset(subject.stuck_in(layout)) or _NONE,
         why=layout.why,
-        doubted=layout.doubted,
+        avoided=layout.avoided,
         spread_over={balance.key: balance.domains for balance in balances(subject, as_recorded=is_unmoved)},
         is_settled=is_kept and not is_tied and not any(subject.options(name)[0].brings for name in choices),
     )
@@ -59,7 +60,7 @@ def _choice(subject: Subject, pick: Pick, change: PodChange) -> Choice:
         tuple(option.flavor or "" for option in subject.options(pick.cluster)[: pick.level]) if pick.level else (),
         pick.pods,
         change,
-        reasons.doubt_on(subject, pick),
+        reasons.may_not_run(subject, pick),
     )
 
 

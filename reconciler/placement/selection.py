@@ -6,7 +6,7 @@ from itertools import chain
 from reconciler.model.frozen import frozen
 from reconciler.model.problems import counted, listing
 from reconciler.placement.request import Rejection
-from reconciler.placement.snapshot import Subject
+from reconciler.placement.subject import Subject
 
 
 @frozen

@@ -6,7 +6,7 @@ from reconciler.placement.inventory import NodePool
 from reconciler.placement.pick import Pick
 from reconciler.placement.request import Rejection
 from reconciler.placement.selection import breach
-from reconciler.placement.snapshot import Layout, Subject
+from reconciler.placement.subject import Layout, Subject
 
 
 def running_pools(subject: Subject, name: str, level: int = 0) -> dict[str, NodePool]:

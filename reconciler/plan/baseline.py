@@ -11,7 +11,6 @@ from reconciler.model.decisions import Decision, Phase, Target
 from reconciler.model.problems import Refusal
 from reconciler.model.state import State
 from reconciler.model.status import ClusterStatus, Health, Sync, TargetStatus
-from reconciler.model.wait import WaitKind
 from reconciler.plan.planner import Plan, Planner
 from reconciler.plan.removed_clusters import returned
 from reconciler.plan.renames import renamed
@@ -68,7 +67,7 @@ def _still_waiting(before: Decision, after: Decision) -> Iterator[str]:
 
 
 def carried_out(
-    plan: Plan, state: State, clusters: Iterable[str], commit: str, now: datetime, *, stops_at: Collection[WaitKind]
+    plan: Plan, state: State, clusters: Iterable[str], commit: str, now: datetime, *, stops_at: Collection[str]
 ) -> State:
     """The state after a plan of `commit` is fully carried out. Targets that the prune guard holds remain.
 
@@ -88,7 +87,7 @@ def carried_out(
         if name in stopped:
             decisions[name] = decision
             continue
-        is_held = decision.failed or decision.is_in_doubt
+        is_held = decision.failed or decision.is_held_by_error
         done: dict[str, object] = {"phase": Phase.ACTIVE, "replaces": (), "good": None, "updated": None}
         done |= {} if is_held else {"dormant": False, "deferred": False, "wait": None}
         kept = (t for t in decision.targets if t.wait and t.wait.kind == "prune-guard")

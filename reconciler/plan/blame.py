@@ -50,17 +50,17 @@ def _is_changed(decision: Decision, before: Decision | None, fleet: Fleet, push:
     """Whether this push changed the decision, as opposed to time or a cluster's state."""
     if before is None or before.desired != decision.desired:
         return True
-    if decision == before and not decision.is_in_doubt:
+    if decision == before and not decision.is_held_by_error:
         return False
     return push.touches([*_paths(decision, fleet), *(SHARED if decision != before else ())]) or (
-        decision.is_in_doubt and not before.is_in_doubt
+        decision.is_held_by_error and not before.is_held_by_error
     )
 
 
 def _has_failed(decision: Decision, state: State) -> bool:
     number = decision.desired and decision.desired.number
     seen = ((target, state.status_of(decision.intent, target.cluster)) for target in decision.targets)
-    return bool(decision.failed or decision.is_in_doubt) or any(
+    return bool(decision.failed or decision.is_held_by_error) or any(
         (status.is_failing and (status.tried or status.revision) == number)
         or not (state.is_reachable(target.cluster) or status.runs(target))
         for target, status in seen

@@ -31,7 +31,7 @@ def facts_requests(plan: Plan, fleet: Fleet, *, is_preview: bool, is_wide: bool)
         leaving = running.keys() - choices.keys() - result.stuck if result.choices else set()
         if has_figures and (growing or leaving):
             latest |= has_figures.intersection(placement.candidates(intent.name))
-        others = (placement.candidates(intent.name) if is_wide else result.doubted) if growing else ()
+        others = (placement.candidates(intent.name) if is_wide else result.avoided) if growing else ()
         for name in {*growing, *rolling, *others}:
             if any(option.demands or option.needs for option in placement.options(intent.name, name)):
                 asked[name] += _demands(plan, intent.name, name)

@@ -41,7 +41,7 @@ class Pins:
     def desired(self, decision: Decision, target: Target) -> tuple[Manifest, ...]:
         """The tip's manifests for a target that is moving to the desired revision. Empty for any other target."""
         target, number = target.as_desired, decision.desired and decision.desired.number
-        if decision.is_in_doubt or target.phase == Phase.RETIRING or target.revision != number:
+        if decision.is_held_by_error or target.phase == Phase.RETIRING or target.revision != number:
             return ()
         key = (decision.intent, target.cluster, None, target.digest, target.topology)
         if key not in self._made and decision.intent in self._tip.fleet.intents:

@@ -17,7 +17,7 @@ from reconciler.model.results.explanation import Finding
 from reconciler.model.room import RoomFacts
 from reconciler.model.spec.cluster import Cluster, Pool, Toleration
 from reconciler.model.spec.requires import Test, comparable, shown
-from reconciler.model.spec.rules import Requirement
+from reconciler.model.spec.rules import PropertyTest
 from reconciler.model.spec.selector import ClusterChoice
 from reconciler.placement.engine import place
 from reconciler.placement.fit import MAY_NOT_RUN
@@ -57,8 +57,8 @@ class _Search:
     def _places(self, **changes: Any) -> list[str]:
         """The clusters that the intent would get with these changes. Empty unless it would be fully placed."""
         result = place(replace(self._request, **changes)).results[self._own.name]
-        is_doubtful = self._must_run and any(choice.may_not_run for choice in (result.choices or {}).values())
-        return [] if result.problems or is_doubtful else list(result.choices or ())
+        may_not_run = self._must_run and any(choice.may_not_run for choice in (result.choices or {}).values())
+        return [] if result.problems or may_not_run else list(result.choices or ())
 
     def _with(self, **rules: Any) -> list[str]:
         return self._places(intents=[replace(self._own, rules=replace(self._rules, **rules))])
@@ -113,7 +113,7 @@ class _Search:
                 continue
             for size, side, value in self._nearest_bounds(key, test):
                 eased = Test.model_validate({**test.model_dump(by_alias=True, exclude_unset=True), side: value})
-                if self._with(requires=(*others, replace(rule, value=Requirement(key, eased)))):
+                if self._with(requires=(*others, replace(rule, value=PropertyTest(key, eased)))):
                     yield size, f"change the {side} of {key} from {getattr(test, side)} to {value}{rule.by}"
                     break
             else:

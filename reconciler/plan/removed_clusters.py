@@ -1,12 +1,13 @@
 """A removed Cluster's objects keep running. Its targets are remembered, and managed again if it is restored."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
 from reconciler.model.decisions import Decision, Phase
 from reconciler.model.fleet import Fleet
+from reconciler.model.problems import Problem, listing
 from reconciler.model.state import RemovedCluster, State
 from reconciler.model.status import ClusterStatus
 from reconciler.rollout.targets import retire
@@ -29,6 +30,19 @@ def remembered(state: State, fleet: Fleet, now: datetime) -> dict[str, RemovedCl
         return first.replace(decisions=tuple(decision for _, decision in sorted(left[name].items())))
 
     return {name: record(name) for name in left}
+
+
+def left_running(state: State, fleet: Fleet) -> Iterator[Problem]:
+    """A warning for each cluster that still has targets, and has left the inventory."""
+    intents: dict[str, list[str]] = defaultdict(list)
+    for name, decision in state.decisions.items():
+        for target in decision.targets:
+            if target.cluster not in fleet.clusters:
+                intents[target.cluster].append(name)
+    for cluster, names in intents.items():
+        message = f"{cluster} has left the inventory. The objects of {listing(names)} keep running there."
+        message += " If it has only changed its name, give the new Cluster renamedFrom."
+        yield Problem("cluster-removed", message, "warning", cluster=cluster)
 
 
 def returned(state: State, fleet: Fleet) -> State:

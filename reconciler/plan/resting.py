@@ -83,7 +83,7 @@ class Resting:
 def _shared(fleet: Fleet, state: State, calendar: Calendar) -> str:
     """The digest of the shared inputs. It omits Approvals and free capacity, which matter only to a change."""
     files = {origin.file for (kind, _), origin in fleet.origins.items() if kind not in ("Intent", "Approval")}
-    facts = [(name, each.capabilities, each.measured) for name, each in state.facts.items()]
+    facts = [each.replace(room=None, replicas=None) for each in state.facts.values()]  # Replicas count by intent.
     return digest(
         [
             list(map(build_of, PACKAGES)),

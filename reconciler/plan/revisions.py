@@ -47,7 +47,7 @@ def has_changed(
     if views and _has_failed_by_its_source(previous, renderer, pins):  # A topology change is no reason to retry it.
         views = {}
     # No recorded digest covers a Secret's values, so those are compared with the last commit that decided.
-    decided_at = None if previous.is_in_doubt else state.fleet.commit
+    decided_at = None if previous.is_held_by_error else state.fleet.commit
 
     def renders_anew(target: Target) -> bool:
         """Renders at the target's recorded size, to detect changes to a cluster's values or a flavor too."""

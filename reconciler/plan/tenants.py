@@ -84,7 +84,7 @@ def over_quota(decisions: Mapping[str, Decision], fleet: Fleet, state: State) ->
             used = sum(min(amounts[resource], before[name][resource]) for name, amounts in intents.items())
             for name, amounts in sorted(intents.items()):
                 more = max(amounts[resource] - before[name][resource], 0)
-                if more and used + more > limit and not decisions[name].is_in_doubt:
+                if more and used + more > limit and not decisions[name].is_held_by_error:
                     message = (
                         f"it would take namespace {namespace} to {readable(resource, used + more)} {resource}, and "
                         f"tenant {tenant} has a quota of {readable(resource, limit)}. Request less, or raise the quota."

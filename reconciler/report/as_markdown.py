@@ -53,7 +53,7 @@ def result(outcome: Result, summary: str | None = None, limit: int = LIMIT) -> s
     return page(most, min(most, _LEAST_DETAIL))
 
 
-def _problems(findings: Sequence[outline.Finding], most: int) -> Iterator[str]:
+def _problems(findings: Sequence[outline.ProblemGroup], most: int) -> Iterator[str]:
     items = [
         f"- **{problem.severity.title()}:** {_text(str(problem))}" + (f" ({_text(about)})" if about else "")
         for problem, about in findings[:most]

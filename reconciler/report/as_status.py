@@ -67,7 +67,7 @@ def _cells(row: Row) -> Sequence[Cell]:
 def _notes(overview: Overview) -> Iterator[Text]:
     state = overview.state
     for decision in (state.decisions[name] for name in overview.by_intent):
-        if decision.hold and not decision.is_in_doubt:
+        if decision.hold and not decision.is_held_by_error:
             yield styled((f"{decision.intent} is held: ", "yellow"), decision.hold.reason)
         if not decision.failed and (text := progress(decision, state)):
             yield styled((f"{decision.intent}: ", "yellow"), text)

@@ -26,7 +26,7 @@ _MOST_WORKLOADS = 4
 _UNUSED = Use(0, 0)
 
 
-class Finding(NamedTuple):
+class ProblemGroup(NamedTuple):
     """A problem, with the intent and clusters that it affects."""
 
     problem: Problem
@@ -44,12 +44,12 @@ class Section:
     """Detail sections are the first to be folded or cut."""
 
 
-def findings(problems: Iterable[Problem]) -> list[Finding]:
+def findings(problems: Iterable[Problem]) -> list[ProblemGroup]:
     """Errors first. The same problem on several clusters is one finding."""
     clusters: dict[Problem, list[str]] = {}
     for problem in sorted(problems, key=lambda problem: problem.severity):
         clusters.setdefault(replace(problem, cluster=None), []).extend(filter(None, [problem.cluster]))
-    return [Finding(p, " on ".join(filter(None, (p.intent, listing(where))))) for p, where in clusters.items()]
+    return [ProblemGroup(p, " on ".join(filter(None, (p.intent, listing(where))))) for p, where in clusters.items()]
 
 
 def leading(result: Result) -> list[Problem]:

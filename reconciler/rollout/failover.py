@@ -1,9 +1,11 @@
 """Which clusters an intent must leave for now, and when it returns."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import datetime
 
 from reconciler.model.decisions import Decision, Outage, Phase, Target
+from reconciler.model.fleet import Fleet
+from reconciler.model.problems import Problem
 from reconciler.model.spec.placement import Failover
 from reconciler.model.state import State
 from reconciler.rollout.clock import Clock, Deadline
@@ -12,6 +14,12 @@ from reconciler.rollout.clock import Clock, Deadline
 def is_isolated(state: State, inventory: Collection[str]) -> bool:
     """Whether most clusters are unreachable. If so, the fault is more likely in reconciler's own network."""
     return 2 * sum(not state.is_reachable(name) for name in inventory) > len(inventory)
+
+
+def isolation_warnings(state: State, fleet: Fleet) -> Iterator[Problem]:
+    if is_isolated(state, fleet.clusters) and any(each.spec.placement.failover for each in fleet.intents.values()):
+        message = "over half of the clusters are unreachable, so the fault may be on our side, and nothing fails over"
+        yield Problem("failover-blocked", message, "warning")
 
 
 def watched(

@@ -156,7 +156,7 @@ def _is_done(decision: Decision, state: State) -> bool:
             and (is_resting or state.is_healthy(decision.intent, target))
         )
 
-    return not (decision.wave or decision.failed or decision.is_in_doubt) and all(map(is_well, decision.targets))
+    return not (decision.wave or decision.failed or decision.is_held_by_error) and all(map(is_well, decision.targets))
 
 
 def _is_active(decision: Decision) -> bool:

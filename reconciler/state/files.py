@@ -156,15 +156,23 @@ class _Targets(Record):
 def _status_text(status: ClusterStatus) -> str:
     """A sync changes few of a cluster's targets, so each target's YAML is cached."""
     text = _checked(status.replace(targets={}), exclude_defaults=True)
-    parts = [
-        _target_text(orjson.dumps({"targets": {name: each}}, default=vars)) for name, each in status.targets.items()
-    ]
+    earlier = _target_texts(status.cluster)
+    keys = (orjson.dumps({"targets": {name: each}}, default=vars) for name, each in status.targets.items())
+    texts = {key: earlier.get(key) or _target_text(key) for key in keys}
+    earlier.clear()
+    earlier.update(texts)
+    parts = list(texts.values())
     if any(part.endswith("...\n") for part in (text, *parts)):  # Text that ends in blank lines also ends the document.
         return _checked(status, exclude_defaults=True)
     return text + "targets:\n" * bool(parts) + "".join(parts)
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=4096)
+def _target_texts(cluster: str) -> dict[bytes, str]:
+    """The cache for one cluster: by its JSON, each target's YAML as it was last written."""
+    return {}
+
+
 def _target_text(as_json: bytes) -> str:
     return _checked(_Targets.model_validate_json(as_json), exclude_defaults=True).removeprefix("targets:\n")
 

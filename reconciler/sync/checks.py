@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from reconciler.kube.prometheus import Credentials, Prometheus, Unanswered
+from reconciler.kube.prometheus import PrometheusAccess, PrometheusClient, Unanswered
 from reconciler.model.assignment import TargetWork
 from reconciler.model.checks import Soak
 from reconciler.model.k8s.units import moment
@@ -22,7 +22,7 @@ async def checked(
     status: ClusterStatus,
     works: Sequence[TargetWork],
     cluster: Cluster,
-    credentials: Callable[[], Credentials],
+    credentials: Callable[[], PrometheusAccess],
     now: datetime,
     timeout: float,
 ) -> ClusterStatus:
@@ -38,7 +38,7 @@ async def checked(
         try:
             if cluster.spec.prometheus is None or check.name not in work.queries:
                 raise Unanswered("it has no valid query or no Prometheus. Run reconcile validate.")
-            prometheus = Prometheus(cluster.spec.prometheus.url, credentials(), min(timeout, TIMEOUT_SECONDS))
+            prometheus = PrometheusClient(cluster.spec.prometheus.url, credentials(), min(timeout, TIMEOUT_SECONDS))
             samples = await _samples(prometheus, work.queries[check.name], check, soak, start, now)
             found = _judged(found, samples, check, soak)
         except (Unanswered, Refusal, OSError) as error:
@@ -59,7 +59,7 @@ async def checked(
 
 
 async def _samples(
-    prometheus: Prometheus, query: str, check: Check, soak: Soak, start: datetime, now: datetime
+    prometheus: PrometheusClient, query: str, check: Check, soak: Soak, start: datetime, now: datetime
 ) -> list[tuple[datetime, list[float]]]:
     """The samples from the start of the soak until now, each with the values of all the query's series."""
     step, first = check.step(soak.length), int(start.timestamp())

@@ -14,7 +14,7 @@ from operator import attrgetter
 
 from reconciler.kube.api import Api
 from reconciler.kube.errors import ApiError, LeaseLost, Unreachable
-from reconciler.kube.prometheus import Credentials
+from reconciler.kube.prometheus import PrometheusAccess
 from reconciler.model.assignment import Assignment, TargetWork
 from reconciler.model.facts import ClusterFacts
 from reconciler.model.frozen import frozen
@@ -30,6 +30,7 @@ from reconciler.sync.checks import checked
 from reconciler.sync.desired import fill_desired
 from reconciler.sync.diff.differ import Differ
 from reconciler.sync.facts.collector import Collector
+from reconciler.sync.facts.context import Synced
 from reconciler.sync.facts.replicas import scaled_by_others
 from reconciler.sync.facts.storage import find_late_binding
 from reconciler.sync.health.pods import causes
@@ -80,7 +81,7 @@ class SyncOptions:
     verify: bool = False
     limit: float | None = None
     """The timeout of the whole sync, in seconds."""
-    prometheus: Callable[[], Credentials] = Credentials
+    prometheus: Callable[[], PrometheusAccess] = PrometheusAccess
     answered: datetime | None = None
     """When the cluster last answered, if the caller knows a later time than the recorded status."""
 
@@ -235,9 +236,7 @@ class ClusterSync:
         seen.causes = await causes(api, (seen.live[item.id] for item in items if item.id in seen.live))
         await find_late_binding(api, seen)
         autoscaled = scaled_by_others(targets, seen.live)
-        await self._collector.after_sync(
-            api, seen, autoscaled, is_whole=not options.scope.intents, has_changes=bool(self.changes)
-        )
+        await self._collector.after_sync(api, Synced(seen, autoscaled, not options.scope.intents, bool(self.changes)))
         after = status.reached(self._before, targets, seen, pruning, ownership, options.now)
         works, cluster = [target.work for target in targets if target.in_scope], self._assignment.cluster
         after = await checked(after, works, cluster, options.prometheus, options.now, options.timeout)

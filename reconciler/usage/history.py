@@ -8,7 +8,7 @@ from datetime import timedelta
 import numpy as np
 
 from reconciler.kube.concurrency import together
-from reconciler.kube.prometheus import Credentials, Prometheus, Unanswered
+from reconciler.kube.prometheus import PrometheusAccess, PrometheusClient, Unanswered
 from reconciler.model.frozen import frozen
 from reconciler.model.k8s.demand import to_units
 from reconciler.model.k8s.units import span
@@ -50,10 +50,10 @@ Seen = History | Unseen
 
 
 def read_all(
-    subjects: Sequence[Subject], minutes: Minutes, scope: Scope, credentials: Credentials, timeout: float
+    subjects: Sequence[Subject], minutes: Minutes, scope: Scope, credentials: PrometheusAccess, timeout: float
 ) -> dict[Subject, Seen]:
     urls = {subject.cluster.spec.prometheus.url for subject in subjects if subject.cluster.spec.prometheus}
-    servers = {url: Prometheus(url, credentials, timeout) for url in urls}
+    servers = {url: PrometheusClient(url, credentials, timeout) for url in urls}
 
     slots = asyncio.Semaphore(_AT_ONCE)
 
@@ -82,7 +82,7 @@ def _with_autoscaler(subject: Subject, seen: Seen) -> Subject:
     return replace(subject, is_scaled_by_others=True, others_scale_on_cpu=seen.scales_on_cpu)
 
 
-async def _read(subject: Subject, server: Prometheus, queries: Queries, minutes: Minutes) -> Seen:
+async def _read(subject: Subject, server: PrometheusClient, queries: Queries, minutes: Minutes) -> Seen:
     async def series(query: str) -> Floats:
         """A figure for each minute. What is missing, infinite or negative is NaN."""
         values = np.full(minutes.count, np.nan)
@@ -115,10 +115,10 @@ async def _read(subject: Subject, server: Prometheus, queries: Queries, minutes:
     since_first = minutes.count - int(known.argmax())
     counts = await server.points("query", query=queries.resets(minutes.count * STEP), time=minutes.end)
     resets = round(sum(value for _, value in counts if 0 <= value < np.inf))
-    doubt = _low_confidence(evidence.minutes, since_first, subject.kind == "CronJob")
+    caveat = _low_confidence(evidence.minutes, since_first, subject.kind == "CronJob")
     is_autoscaled = bool(await server.points("query", query=f"count({queries.autoscalers})", time=minutes.end))
     on_cpu = is_autoscaled and await server.points("query", query=f"count({queries.cpu_autoscalers})", time=minutes.end)
-    return History(evidence, total, doubt, resets, is_autoscaled, bool(on_cpu))
+    return History(evidence, total, caveat, resets, is_autoscaled, bool(on_cpu))
 
 
 def _killed_at(subject: Subject, limits: Floats, memory: Floats) -> float | None:

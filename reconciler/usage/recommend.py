@@ -8,7 +8,7 @@ from reconciler.engine.inputs import Inputs, read_inputs
 from reconciler.engine.preflight import require_known, require_same_source
 from reconciler.git.proposal import ProposalBranch
 from reconciler.git.repository import Address, Repository
-from reconciler.kube.prometheus import Credentials
+from reconciler.kube.prometheus import PrometheusAccess
 from reconciler.model.frozen import frozen
 from reconciler.model.problems import Problem, Refusal, has_errors
 from reconciler.model.results.advice import Advice, Recommendation
@@ -34,7 +34,7 @@ class RecommendRequest:
     now: datetime
     until: datetime
     history: timedelta
-    credentials: Credentials
+    credentials: PrometheusAccess
     policy: ReplicaPolicy
     write: bool = False
     push: str | None = None

@@ -1,6 +1,7 @@
 """dependsOn: in after, and out before."""
 
 from reconciler.model.wait import Wait
+from reconciler.rollout import gates
 from tests.support.simulation import Simulation
 
 
@@ -68,3 +69,20 @@ def test_a_cycle_is_refused_and_others_go_ahead():
     assert fleet.run().codes == ["dependency-cycle"] * 3
     assert {name for name, _ in fleet.live} == {"other"}
     assert any("app → db → app" in problem.message for problem in fleet.last.problems)
+
+
+def test_a_new_gate_needs_only_its_function_and_says_what_it_waits_for(monkeypatch):
+    def gate(target, action, context):
+        return Wait(kind="load", message="the load to {drop}") if target.cluster == "b" else None
+
+    fleet = Simulation()
+    fleet.app(placement={"clusters": ["a", "b"]})
+    with monkeypatch.context() as patch:
+        patch.setattr(gates, "GATES", [*gates.GATES, gate])
+        fleet.run()
+        waits = [
+            target.wait and (target.wait.kind, str(target.wait)) for target in fleet.state.decisions["app"].targets
+        ]
+        assert waits == [None, ("load", "the load to {drop}")]
+    fleet.run()
+    assert [target.wait for target in fleet.state.decisions["app"].targets] == [None, None]

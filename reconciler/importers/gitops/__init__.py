@@ -10,7 +10,7 @@ from pathlib import Path
 from reconciler.documents.folder import Folder
 from reconciler.importers.gitops import application_sets, argocd, generators, helm_releases, kustomizations, manifests
 from reconciler.importers.gitops.apps import App, Key, add_intents
-from reconciler.importers.gitops.charts import Release
+from reconciler.importers.gitops.charts import ChartInstall
 from reconciler.importers.gitops.context import IN_CLUSTER, Context, Found
 from reconciler.importers.gitops.flux_sources import BOOTSTRAP
 from reconciler.importers.gitops.repositories import Repositories, Source, root_of
@@ -43,7 +43,7 @@ def made_by(folder: Path, out: Output, root: Path | None = None) -> list[Node] |
     source, inside = Source(root.name, Folder(root)), folder.resolve().relative_to(root).as_posix()
     with Repositories(out) as repositories:
         if is_chart := (folder / "Chart.yaml").exists():
-            release = Release(name_of(folder.resolve().name, 53), "default", inside, source)
+            release = ChartInstall(name_of(folder.resolve().name, 53), "default", inside, source)
             is_likely = release.mentions(*argocd.SIGNS, b".fluxcd.io/")
             documents = release.documents(origin, repositories) if is_likely else []
         else:

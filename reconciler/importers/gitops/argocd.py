@@ -12,7 +12,7 @@ from reconciler.documents.read import Parsed, read
 from reconciler.git.access import without_password
 from reconciler.importers.gitops import manifests
 from reconciler.importers.gitops.apps import App
-from reconciler.importers.gitops.charts import Release, exact
+from reconciler.importers.gitops.charts import ChartInstall, exact
 from reconciler.importers.gitops.context import Context, Found
 from reconciler.importers.gitops.manifests import Manifests
 from reconciler.importers.gitops.repositories import Source
@@ -58,7 +58,7 @@ def convert(found: Found, context: Context, name: str | None = None) -> tuple[li
     for number, entry in enumerate(own, 1):
         draft = replace(shared, name=name_of((name or shared.name) + f"-{number}" * (number > 1)), spec={})
         source = _source(found, entry, entries, namespace, draft, context)
-        if isinstance(source, Release) and source.mentions(*SIGNS):
+        if isinstance(source, ChartInstall) and source.mentions(*SIGNS):
             documents = source.documents(entry.origin, context.repositories)
             if source.source and any(is_own(each.value) for each in documents):
                 source = Manifests(source.source, source.chart, {}, documents, is_as_written=False)
@@ -68,7 +68,7 @@ def convert(found: Found, context: Context, name: str | None = None) -> tuple[li
         for kind, _, twice in sorted(names & made):
             context.out.lose(entry.origin, f"an earlier source has the {kind} {twice} too; remove that one", draft)
         made |= names
-        if isinstance(source, Release):
+        if isinstance(source, ChartInstall):
             draft.spec = source.spec(draft.name, context.out)
         elif source.objects:
             draft.spec = {"namespace": namespace, "source": source.spec(draft.name, context.out)}
@@ -130,7 +130,7 @@ def _policy(node: Node, draft: Draft, context: Context) -> Json:
 
 def _source(
     found: Found, entry: Node, entries: list[Node], namespace: str, draft: Draft, context: Context
-) -> Release | Manifests:
+) -> ChartInstall | Manifests:
     entry.skip("ref", "name")
     if entry["plugin"].raw is not None:
         raise entry["plugin"].origin.refusal("refused-source", "a plugin is not run; commit what it makes")
@@ -138,7 +138,7 @@ def _source(
     if entry["chart"].raw or url.startswith("oci://"):
         repo, chart = (url, entry["chart"].text()) if entry["chart"].raw else url.rpartition("/")[::2]
         entry.skip("path")
-        release = Release(name, namespace, chart, repo=repo if "://" in repo else f"oci://{repo}")
+        release = ChartInstall(name, namespace, chart, repo=repo if "://" in repo else f"oci://{repo}")
         running = dig(found.node.raw, "status", "sync", "revision")
         release.version = exact(release, entry["targetRevision"], running, draft, context.repositories, context.out)
         return _with_values(release, found, entry["helm"], entries, context)
@@ -148,7 +148,7 @@ def _source(
         for written in read(source.tree.read(path), source.shown(path)) if source.tree.exists(path) else ():
             entry = replace(entry, raw=merge(entry.raw, Node(written.value, written.origin).map()))
     if entry["directory"].raw is None and entry["kustomize"].raw is None and source.tree.exists(f"{folder}/Chart.yaml"):
-        return _with_values(Release(name, namespace, folder, source), found, entry["helm"], entries, context)
+        return _with_values(ChartInstall(name, namespace, folder, source), found, entry["helm"], entries, context)
     if entry["directory"].raw is None and kustomization_in(source.tree, folder):
         return manifests.built(source, folder, _edits(entry["kustomize"]), entry.origin, context.repositories)
     paths = list(_directory(source, folder, entry["directory"]))
@@ -196,7 +196,9 @@ def _edits(options: Node) -> Json:
     )
 
 
-def _with_values(release: Release, found: Found, helm: Node, entries: list[Node], context: Context) -> Release:
+def _with_values(
+    release: ChartInstall, found: Found, helm: Node, entries: list[Node], context: Context
+) -> ChartInstall:
     helm.skip("version", "passCredentials", "skipTests")
     may_lack = helm["ignoreMissingValueFiles"].take()
 
@@ -243,11 +245,11 @@ def _with_values(release: Release, found: Found, helm: Node, entries: list[Node]
     return release
 
 
-def _ignored(rules: Node, source: Release | Manifests, context: Context) -> Iterator[Json]:
+def _ignored(rules: Node, source: ChartInstall | Manifests, context: Context) -> Iterator[Json]:
     """Convert `ignoreDifferences`. A rule that matches nothing is dropped, as an intent would refuse it."""
     objects: list[Parsed] | None = source.documents if isinstance(source, Manifests) else None
     with suppress(Refusal):
-        if rules.raw and isinstance(source, Release):
+        if rules.raw and isinstance(source, ChartInstall):
             objects = source.documents(rules.origin, context.repositories)
     for rule in rules:
         rule.skip("group")

@@ -23,7 +23,7 @@ UNKNOWN_VERSION = "0.0.0"
 
 
 @dataclass
-class Release:
+class ChartInstall:
     name: str
     namespace: str
     chart: str
@@ -100,7 +100,7 @@ def _files(source: Source, folder: str, seen: tuple[str, ...] = ()) -> dict[str,
 
 
 def exact(
-    release: Release, written: Node, running: object, draft: Draft, repositories: Repositories, out: Output
+    release: ChartInstall, written: Node, running: object, draft: Draft, repositories: Repositories, out: Output
 ) -> str:
     """The version to pin: the running one if the exported status has it, or else the newest in the range."""
     if is_pinned(wanted := written.text("*") or "*"):

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from reconciler.documents.read import read
 from reconciler.importers.gitops.apps import App
-from reconciler.importers.gitops.charts import Release, exact
+from reconciler.importers.gitops.charts import ChartInstall, exact
 from reconciler.importers.gitops.context import Context, Found
 from reconciler.importers.gitops.flux_sources import referred, source_of
 from reconciler.importers.gitops.kustomizations import cluster_of
@@ -66,9 +66,12 @@ def _name(found: Found) -> str:
     return name if len(name) <= 53 else f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
 
 
-def _release(found: Found, draft: Draft, context: Context) -> Release:
+def _release(found: Found, draft: Draft, context: Context) -> ChartInstall:
     spec, owner = found.node["spec"], found
-    release, chart = Release(_name(found), spec["targetNamespace"].text("") or found.key[2], ""), spec["chart"]["spec"]
+    release, chart = (
+        ChartInstall(_name(found), spec["targetNamespace"].text("") or found.key[2], ""),
+        spec["chart"]["spec"],
+    )
     status = found.node.raw.get("status")
     running = next(
         (each.get("chartVersion") for each in maps_in(dig(status, "history"))), dig(status, "lastAppliedRevision")
@@ -102,7 +105,7 @@ def _release(found: Found, draft: Draft, context: Context) -> Release:
     return release
 
 
-def _add_values_files(release: Release, chart: Node, draft: Draft, context: Context) -> None:
+def _add_values_files(release: ChartInstall, chart: Node, draft: Draft, context: Context) -> None:
     """In Flux, `valuesFiles` replace the chart's own values.yaml."""
     paths, may_lack = [], chart["ignoreMissingValuesFiles"].take()
     for node in chart["valuesFiles"]:
@@ -117,7 +120,7 @@ def _add_values_files(release: Release, chart: Node, draft: Draft, context: Cont
         context.out.lose(chart["valuesFiles"].origin, reason, draft)
 
 
-def _add_values(release: Release, found: Found, draft: Draft, context: Context) -> None:
+def _add_values(release: ChartInstall, found: Found, draft: Draft, context: Context) -> None:
     """Precedence, highest first: `valuesFrom` with a targetPath, `values`, then the other `valuesFrom`."""
     spec, settings = found.node["spec"], []
     for reference in spec["valuesFrom"]:

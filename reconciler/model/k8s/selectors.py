@@ -1,7 +1,7 @@
 """Label selectors as the text that kubectl takes, like `app=web,zone in (a,b),!spot`, which is short to store."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ NOTHING = "reconciler/nothing"
 
 _WORD = r"[^\s,=!<>()]"
 _REQUIREMENT = re.compile(rf"(!?)({_WORD}+)(?:([=<>])({_WORD}*)| (in|notin) \(([^)]*)\))?")
+_OPERATORS = {"=": "In", "in": "In", "notin": "NotIn", "": "Exists", "!": "DoesNotExist", ">": "Gt", "<": "Lt"}
 _FORMS = {
     "In": "{} in ({})",
     "NotIn": "{} notin ({})",
@@ -28,20 +29,27 @@ class Requirement(NamedTuple):
     values: tuple[str, ...]
 
     def holds(self, labels: Mapping[str, str]) -> bool:
-        value = labels.get(self.key)
-        if self.operator in ("<", ">"):
-            try:
-                return (int(value or "") - int(self.values[0])) * (1 if self.operator == ">" else -1) > 0
-            except ValueError:
-                return False
-        is_found = value in self.values if self.values else value is not None
-        return is_found != (self.operator in ("!", "notin"))
+        return holds(self.key, self.operator, self.values, labels)
+
+
+def holds(key: str, operator: str, values: Sequence[str], labels: Mapping[str, str]) -> bool:
+    """`operator` is as in `matchExpressions`."""
+    value = labels.get(key)
+    if operator in ("Gt", "Lt"):
+        try:
+            return (int(value or "") - int(values[0])) * (1 if operator == "Gt" else -1) > 0
+        except ValueError:
+            return False
+    is_found = value in values if values else value is not None
+    return is_found == (operator in ("In", "Exists"))
 
 
 @lru_cache(maxsize=4096)
 def requirements(selector: str) -> tuple[Requirement, ...]:
     return tuple(
-        Requirement(key, absent or sign or word, (value,) if sign else tuple(listed.split(",")) if word else ())
+        Requirement(
+            key, _OPERATORS[absent or sign or word], (value,) if sign else tuple(listed.split(",")) if word else ()
+        )
         for absent, key, sign, value, word, listed in _REQUIREMENT.findall(selector)
     )
 

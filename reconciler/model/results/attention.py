@@ -77,11 +77,16 @@ def of_problems(problems: Iterable[Problem], state: State, scope: Scope) -> Iter
         is_joint = problem.intent and problem.severity == "error"
         groups[problem.intent, problem.severity, None if is_joint else problem.code].append(problem)
     for name, decision in state.decisions.items():  # Older state has the problem only in the hold.
-        if decision.hold and decision.is_in_doubt and scope.has(intent=name) and not any(k[0] == name for k in groups):
+        if (
+            decision.hold
+            and decision.is_held_by_error
+            and scope.has(intent=name)
+            and not any(k[0] == name for k in groups)
+        ):
             groups[name, "error", None].append(Problem(decision.hold.code, decision.hold.reason, intent=name))
     for found in groups.values():
         first, known = found[0], state.decisions.get(found[0].intent or "")
-        hold = known.hold if known and known.is_in_doubt and first.severity == "error" else None
+        hold = known.hold if known and known.is_held_by_error and first.severity == "error" else None
         yield Item(
             "Held" if hold else first.code.replace("-", " ").capitalize(),
             first.code,

@@ -28,7 +28,7 @@ class Rule(Generic[T]):
         return f" ({self.owner})" if self.owner else ""
 
 
-class Requirement(NamedTuple):
+class PropertyTest(NamedTuple):
     key: str
     test: Test
 
@@ -38,7 +38,7 @@ class Rules:
     origin: Origin
     choices: tuple[Rule[ClusterChoice], ...] = ()
     """A cluster must be in every one."""
-    requires: tuple[Rule[Requirement], ...] = ()
+    requires: tuple[Rule[PropertyTest], ...] = ()
     spread: tuple[Rule[Spread], ...] = ()
     prefer: tuple[Rule[Preference], ...] = ()
     tolerations: tuple[Toleration, ...] = ()
@@ -117,7 +117,7 @@ def rules_of(intent: Intent, fleet: Fleet) -> Rules:
         origin=origin,
         choices=tuple(bounds),
         requires=tuple(
-            Rule(Requirement(key, test), layer.origin.at("requires", key), layer.owner)
+            Rule(PropertyTest(key, test), layer.origin.at("requires", key), layer.owner)
             for layer in setting.get("requires", ())
             for key, test in layer.value.requires.items()
         ),

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from reconciler.model.k8s.selectors import holds
 from reconciler.model.spec.fields import Document, Invalid, LabelKey, Labels, LabelValue, Name, Part
 
 
@@ -22,8 +23,7 @@ class Expression(Part):
         return self
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        found = labels.get(self.key) in self.values if self.values else self.key in labels
-        return found == (self.operator in ("In", "Exists"))
+        return holds(self.key, self.operator, self.values, labels)
 
 
 class Selector(Part):

@@ -10,8 +10,9 @@ from itertools import filterfalse
 
 from reconciler.model.problems import Refusal
 from reconciler.placement.pick import Pick
-from reconciler.placement.snapshot import FleetSnapshot, Subject
-from reconciler.placement.solver.rounds import FRUITLESS, MAX_CANDIDATES, MAX_CLUSTERS, doubts, rearrange
+from reconciler.placement.snapshot import FleetSnapshot
+from reconciler.placement.solver.rounds import FRUITLESS, MAX_CANDIDATES, MAX_CLUSTERS, count_may_not_run, rearrange
+from reconciler.placement.subject import Subject
 
 _SCALE = 10_000
 """A round's starting cost is scaled to this in the program, whose other rewards add up to less than 1."""
@@ -71,7 +72,7 @@ def _cheapest_first(subject: Subject) -> list[str]:
 def _solve(snapshot: FleetSnapshot, flexible: Sequence[Subject], region: set[str]) -> None:
     total = _cost(flexible)
     levels = {s: next(iter(s.layout.picks.values())).level for s in flexible if s.layout}
-    unsure = sum(doubts(snapshot, subject) for subject in flexible)
+    at_risk = sum(count_may_not_run(snapshot, subject) for subject in flexible)
 
     def worth(subject: Subject, pick: Pick) -> float | None:
         is_priced = pick.lead and pick.lead.spec and pick.lead.spec.price
@@ -79,7 +80,7 @@ def _solve(snapshot: FleetSnapshot, flexible: Sequence[Subject], region: set[str
             pick.lead is None
             or not is_priced
             or pick.level != levels[subject]
-            or subject.room(pick.cluster).doubt(pick)
+            or subject.room(pick.cluster).may_not_run(pick)
         ):
             return None
         return -pick.cost_at(pick.lead) / total * _SCALE
@@ -88,7 +89,8 @@ def _solve(snapshot: FleetSnapshot, flexible: Sequence[Subject], region: set[str
         """No saving is worth a later flavor, or a pod that stays pending."""
         picks = ((s, pick) for s in subjects if s.layout for pick in s.layout.picks.values())
         is_worse = (
-            any(pick.level > levels[s] for s, pick in picks) or sum(doubts(snapshot, s) for s in subjects) > unsure
+            any(pick.level > levels[s] for s, pick in picks)
+            or sum(count_may_not_run(snapshot, s) for s in subjects) > at_risk
         )
         return -total if is_worse else -_cost(subjects)
 

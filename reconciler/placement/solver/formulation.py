@@ -19,9 +19,10 @@ from reconciler.placement.packing.cluster import packs
 from reconciler.placement.pick import Pick
 from reconciler.placement.request import Rejection
 from reconciler.placement.selection import balances
-from reconciler.placement.snapshot import FleetSnapshot, Layout, Subject
+from reconciler.placement.snapshot import FleetSnapshot
 from reconciler.placement.solver.program import Program, Terms
 from reconciler.placement.stickiness import keep
+from reconciler.placement.subject import Layout, Subject
 
 _LARGE = 5
 """A pod is large if a node holds fewer than this many of it."""

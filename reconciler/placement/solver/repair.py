@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from reconciler.model.problems import Refusal
-from reconciler.placement.snapshot import FleetSnapshot, Subject
+from reconciler.placement.snapshot import FleetSnapshot
 from reconciler.placement.solver.rounds import FRUITLESS, MAX_CANDIDATES, MAX_CLUSTERS, MAX_ROUNDS, placed, rearrange
+from reconciler.placement.subject import Subject
 
 _PROVEN = 0.5  # Within this of the bound, no further intent can be placed.
 

@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from reconciler.model.problems import Refusal
 from reconciler.placement.attempt import attempt, forbidden_move
-from reconciler.placement.snapshot import FleetSnapshot, Layout, Subject
+from reconciler.placement.snapshot import FleetSnapshot
 from reconciler.placement.solver.formulation import Formulation, Worth
+from reconciler.placement.subject import Layout, Subject
 
 MAX_ROUNDS = 40
 FRUITLESS = 5
@@ -24,12 +25,12 @@ def placed(subjects: Sequence[Subject]) -> int:
     return sum(_count(each, each.layout) for each in subjects)
 
 
-def doubts(snapshot: FleetSnapshot, subject: Subject) -> int:
+def count_may_not_run(snapshot: FleetSnapshot, subject: Subject) -> int:
     """How many of the intent's targets may not run, according to the clusters' facts."""
     if not ((layout := subject.layout) and snapshot.has_facts):
         return 0
     with snapshot.without(subject):
-        return sum(bool(subject.room(name).doubt(pick)) for name, pick in layout.picks.items())
+        return sum(bool(subject.room(name).may_not_run(pick)) for name, pick in layout.picks.items())
 
 
 def rearrange(

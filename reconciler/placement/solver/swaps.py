@@ -5,22 +5,23 @@ from contextlib import suppress
 
 from reconciler.model.problems import Refusal
 from reconciler.placement.attempt import attempt
-from reconciler.placement.snapshot import FleetSnapshot, Layout, Subject
-from reconciler.placement.solver.rounds import doubts, placed
+from reconciler.placement.snapshot import FleetSnapshot
+from reconciler.placement.solver.rounds import count_may_not_run, placed
+from reconciler.placement.subject import Layout, Subject
 
 MAX_SWAPS = 200
 """The most swaps tried for the intents of one priority."""
 
 
-def swap_doubtful(snapshot: FleetSnapshot, tier: Sequence[Subject]) -> None:
-    """Places each doubtful intent again along with other new ones, and keeps the result if more targets will run."""
+def swap_unschedulable(snapshot: FleetSnapshot, tier: Sequence[Subject]) -> None:
+    """Places an intent that may not run again, with other new ones, and keeps the result if more targets will run."""
     new = [subject for subject in tier if snapshot.has_facts and subject.layout and not subject.intent.targets]
     tries = MAX_SWAPS
-    for subject in (subject for subject in new if subject.layout and subject.layout.doubted):
-        for chosen, avoided in _changes(subject, new) if doubts(snapshot, subject) else ():
+    for subject in (subject for subject in new if subject.layout and subject.layout.avoided):
+        for chosen, avoided in _changes(subject, new) if count_may_not_run(snapshot, subject) else ():
             if (tries := tries - 1) < 0:
                 return
-            if _choose_again(snapshot, chosen, avoided) and not doubts(snapshot, subject):
+            if _choose_again(snapshot, chosen, avoided) and not count_may_not_run(snapshot, subject):
                 break
 
 
@@ -39,7 +40,7 @@ def _changes(subject: Subject, new: Sequence[Subject]) -> Iterator[tuple[list[Su
 
 def _choose_again(snapshot: FleetSnapshot, chosen: Sequence[Subject], avoided: set[str]) -> bool:
     before = {subject: subject.layout for subject in chosen}
-    targets, unsure = placed(chosen), sum(doubts(snapshot, subject) for subject in chosen)
+    targets, at_risk = placed(chosen), sum(count_may_not_run(snapshot, subject) for subject in chosen)
     for subject in chosen:
         snapshot.put(subject, None)
     with suppress(Refusal):
@@ -47,7 +48,7 @@ def _choose_again(snapshot: FleetSnapshot, chosen: Sequence[Subject], avoided: s
             with snapshot.without(subject):
                 found = attempt(subject, set(subject.allowed) - avoided if avoided else None)
             snapshot.put(subject, found if isinstance(found, Layout) else None)
-        if placed(chosen) >= targets and sum(doubts(snapshot, subject) for subject in chosen) < unsure:
+        if placed(chosen) >= targets and sum(count_may_not_run(snapshot, subject) for subject in chosen) < at_risk:
             return True
     for subject, layout in before.items():
         snapshot.put(subject, layout)

@@ -9,11 +9,11 @@ from reconciler.model.k8s.objects import SECRET, Manifest
 from reconciler.model.problems import Problem, suggestion
 from reconciler.model.values import digest
 from reconciler.render.schemas import models, removals
-from reconciler.render.schemas.fields import Finding, findings
+from reconciler.render.schemas.fields import Violation, findings
 from reconciler.render.schemas.removals import Release
 
 _MOST_REMEMBERED = 50_000
-_remembered: dict[str, tuple[Finding, ...]] = {}
+_remembered: dict[str, tuple[Violation, ...]] = {}
 
 
 def check(manifest: Manifest, version: str | None, served: Collection[str] | None) -> list[Problem]:
@@ -55,7 +55,7 @@ def _is_unstable(api_version: str) -> bool:
     return re.search("(alpha|beta)[0-9]+$", api_version) is not None
 
 
-def _findings(manifest: Manifest, model: str) -> tuple[Finding, ...]:
+def _findings(manifest: Manifest, model: str) -> tuple[Violation, ...]:
     body = manifest.body
     key = digest(body) if manifest.set_once or manifest.pinned else manifest.digest  # The latter omits some fields.
     if (found := _remembered.get(key)) is None:

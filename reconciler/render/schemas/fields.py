@@ -11,7 +11,7 @@ from reconciler.model.values import plain
 from reconciler.render.schemas import models
 
 
-class Finding(NamedTuple):
+class Violation(NamedTuple):
     code: str
     path: FieldPath
     message: str
@@ -56,8 +56,8 @@ _INT_OR_STRING = ("maxSurge", "maxUnavailable", "minAvailable", "port", "targetP
 _FREE_FORM = ("object", "V1JSONSchemaProps")
 
 
-def findings(body: Any, model: str) -> list[Finding]:
-    _check(body, _type(model, ""), (), found := list[Finding]())
+def findings(body: Any, model: str) -> list[Violation]:
+    _check(body, _type(model, ""), (), found := list[Violation]())
     return found
 
 
@@ -91,7 +91,7 @@ def _fields(model: str) -> dict[str, _Type]:
     return {key: _type(each, f"{models.unversioned(model)}.{key}") for key, each in models.fields(model).items()}
 
 
-def _check(value: Any, expected: _Type, path: FieldPath, found: list[Finding]) -> None:
+def _check(value: Any, expected: _Type, path: FieldPath, found: list[Violation]) -> None:
     form, inner, field, _ = expected
     if value is None or form == "any":
         return
@@ -112,15 +112,15 @@ def _check(value: Any, expected: _Type, path: FieldPath, found: list[Finding]) -
                 # A missing space, as in `password:hunter2`, makes a value part of a key.
                 name = re.sub(r"[^-\w./$].*", "...", str(key), flags=re.DOTALL)[:80]
                 message = f'{dotted(path) or "it"} has no field "{name}". {suggestion(name, known)}'
-                found.append(Finding("unknown-field", (*path, key), message, f"{models.unversioned(inner)}.{key}"))
+                found.append(Violation("unknown-field", (*path, key), message, f"{models.unversioned(inner)}.{key}"))
             elif type(item) is not known[key].passes:
                 _check(item, known[key], (*path, key), found)
 
 
-def _mistyped(value: Any, wanted: str, path: FieldPath) -> Finding:
+def _mistyped(value: Any, wanted: str, path: FieldPath) -> Violation:
     found, way_out = describe(value), f"write {wanted}"
     if wanted == "text" and found in ("a number", "a boolean"):
         way_out = "quote it"
     elif _is_text(value) and re.fullmatch("-?[0-9]+" if "number" in wanted else "true|false", value):
         way_out = "leave out the quotes" if wanted.endswith(("number", "false")) else way_out
-    return Finding("invalid-value", path, f"{dotted(path)} must be {wanted}, and is {found}; {way_out}")
+    return Violation("invalid-value", path, f"{dotted(path)} must be {wanted}, and is {found}; {way_out}")

@@ -1,11 +1,16 @@
 """What an action on a target may have to wait for. The first closed gate is the one that is reported."""
 
+from collections.abc import Callable
+from importlib import import_module
+
 from reconciler.model.decisions import Target
 from reconciler.model.wait import Wait
-from reconciler.rollout.gates import approval, dependency, freeze, group, start_time, suspension
 from reconciler.rollout.gates.context import Action, GateContext
 
-GATES = (suspension.gate, start_time.gate, dependency.gate, group.gate, approval.gate, freeze.gate)
+GATES: list[Callable[[Target, Action, GateContext], Wait | None]] = [
+    import_module(f"{__name__}.{module}").gate
+    for module in ("suspension", "start_time", "dependency", "group", "approval", "freeze")
+]
 
 
 def wait_for(target: Target, action: Action, context: GateContext) -> Wait | None:

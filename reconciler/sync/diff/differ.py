@@ -112,9 +112,9 @@ class Differ:
         return await self._diff_all([(target, item) for item in items])
 
     async def _diff_all(self, pairs: list[tuple[TargetSync, DesiredObject]]) -> list[Operation]:
-        doubtful = [(target, item) for target, item in pairs if item.policy.hook or not self.is_settled(target, item)]
-        outcomes = await together(self._try(target, desired) for target, desired in doubtful)
-        for (target, desired), outcome in zip(doubtful, outcomes, strict=True):
+        unsettled = [(target, item) for target, item in pairs if item.policy.hook or not self.is_settled(target, item)]
+        outcomes = await together(self._try(target, desired) for target, desired in unsettled)
+        for (target, desired), outcome in zip(unsettled, outcomes, strict=True):
             if isinstance(outcome, Problem):
                 target.fail(outcome.code, f"{desired.id}: {outcome.message}", desired.origin)
         return [outcome for outcome in outcomes if isinstance(outcome, Operation)]

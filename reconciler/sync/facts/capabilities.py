@@ -6,7 +6,18 @@ from contextlib import suppress
 from reconciler.kube.api import Api
 from reconciler.kube.errors import ApiError, Unreachable
 from reconciler.model.facts import Capabilities
+from reconciler.model.k8s.objects import CRD
 from reconciler.model.values import Json
+from reconciler.sync.facts.context import FactContext, Synced
+
+
+async def after_sync(api: Api, context: FactContext, sync: Synced) -> Capabilities | None:
+    known = context.known.capabilities
+    if known and not sync.is_whole:
+        return None
+    crds = (o for i, o in sync.seen.live.items() if i.type == CRD and "deletionTimestamp" not in o["metadata"])
+    is_needed = sync.has_changes or any(work.target.release for work in context.assignment.targets)
+    return await capabilities_of(api, known, crds, is_needed=is_needed)
 
 
 async def capabilities_of(

@@ -2,15 +2,16 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from reconciler.kube.prometheus import Credentials, Prometheus, Unanswered
+from reconciler.kube.api import Api
+from reconciler.kube.prometheus import PrometheusClient, Unanswered
 from reconciler.model.facts import Measurement
 from reconciler.model.problems import Problem, Refusal
-from reconciler.model.spec.cluster import Cluster, Measured
+from reconciler.model.spec.cluster import Measured
 from reconciler.model.spec.requires import Test, comparable
+from reconciler.sync.facts.context import FactContext, Synced
 
 SAMPLES = 20
 """Samples over the `for` duration, or one a second if that is fewer."""
@@ -18,27 +19,40 @@ MATERIAL_CHANGE = 0.2
 TIMEOUT_SECONDS = 5
 
 
-async def measure(
-    cluster: Cluster, credentials: Callable[[], Credentials], now: datetime, timeout: float
-) -> tuple[dict[str, Measurement], list[Problem]]:
+async def after_sync(api: Api, context: FactContext, sync: Synced) -> dict[str, Measurement] | None:
+    return await read_measured(context, is_needed=False) if sync.is_whole else None
+
+
+async def read_measured(context: FactContext, *, is_needed: bool) -> dict[str, Measurement] | None:
+    """Unless `is_needed`, None if the figures have not changed enough to matter."""
+    known = context.known.measured
+    if not (context.assignment.cluster.spec.measured or known):
+        return None
+    found = await _measure(context)
+    return found if is_needed or is_news(found, known, context.assignment.context.tests) else None
+
+
+async def _measure(context: FactContext) -> dict[str, Measurement]:
     """A property that cannot be measured is left out, with a warning."""
+    cluster, timeout = context.assignment.cluster, min(context.timeout, TIMEOUT_SECONDS)
     found, problems = dict[str, Measurement](), list[Problem]()
 
     async def one(name: str, asked: Measured) -> None:
         try:
             if cluster.spec.prometheus is None:
                 raise Unanswered("the base names no Prometheus for it.")
-            prometheus = Prometheus(cluster.spec.prometheus.url, credentials(), min(timeout, TIMEOUT_SECONDS))
-            found[name] = await _measurement(prometheus, asked, int(now.timestamp()))
+            prometheus = PrometheusClient(cluster.spec.prometheus.url, context.prometheus(), timeout)
+            found[name] = await _measurement(prometheus, asked, int(context.now.timestamp()))
         except (Unanswered, Refusal, OSError) as error:
             message = f"{name} is not measured, so it moves no target and its declared value is used: {error}"
             problems.append(Problem("not-measured", message, "warning", cluster=cluster.name))
 
     await asyncio.gather(*(one(name, asked) for name, asked in cluster.spec.measured.items()))
-    return dict(sorted(found.items())), sorted(problems, key=str)
+    context.problems += sorted(problems, key=str)
+    return dict(sorted(found.items()))
 
 
-async def _measurement(prometheus: Prometheus, asked: Measured, end: int) -> Measurement:
+async def _measurement(prometheus: PrometheusClient, asked: Measured, end: int) -> Measurement:
     length = math.ceil(asked.for_.total_seconds())
     step = max(math.ceil(length / SAMPLES), 1)
     times = range(end - math.ceil(length / step) * step, end + 1, step)

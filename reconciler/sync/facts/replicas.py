@@ -6,10 +6,24 @@ from reconciler.kube.api import Api
 from reconciler.model.decisions import Target
 from reconciler.model.k8s.objects import REPLICAS, ObjectId
 from reconciler.model.values import Json, dig
+from reconciler.sync.facts.context import FactContext, Synced
 from reconciler.sync.target import TargetSync
 
 RISE, FALL = 1.1, 0.75
 """A count that stays between these multiples of the recorded one is not worth a commit."""
+
+
+async def after_sync(api: Api, context: FactContext, sync: Synced) -> dict[str, int] | None:
+    known, targets = context.known.replicas, (work.target for work in context.assignment.targets)
+    found = replicas_of(targets, sync.seen.live, known or {}, sync.autoscaled)
+    return found if found or known else None
+
+
+async def read_replicas(api: Api, context: FactContext) -> dict[str, int] | None:
+    cluster, decisions = context.assignment.cluster.name, context.assignment.context.decisions.values()
+    targets = [target for each in decisions if (target := each.target_on(cluster))]
+    found = replicas_of(targets, await _read_autoscaled(api, targets), {})
+    return found if found or context.known.replicas else None
 
 
 def replicas_of(
@@ -38,7 +52,7 @@ def scaled_by_others(targets: Iterable[TargetSync], live: Mapping[ObjectId, Json
     }
 
 
-async def read_autoscaled(api: Api, targets: Iterable[Target]) -> dict[ObjectId, Json]:
+async def _read_autoscaled(api: Api, targets: Iterable[Target]) -> dict[ObjectId, Json]:
     live = {}
     for identity in (ObjectId.parse(pods.workload) for t in targets for pods in t.pods if pods.is_autoscaled):
         resource = await api.discovery.find_any(identity.type)

@@ -2,17 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Collection, Sequence
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 from reconciler.kube.api import Api
 from reconciler.kube.discovery import LIMIT_RANGES, NAMESPACES, QUOTAS, Resource
-from reconciler.kube.errors import ApiError
+from reconciler.kube.errors import ApiError, Unreachable
 from reconciler.kube.nodes import Node
-from reconciler.model.k8s.demand import to_amounts, to_quantities
+from reconciler.model.k8s.demand import Demand, to_amounts, to_quantities
 from reconciler.model.k8s.scheduling import CORDON, HOSTNAME, NAMESPACE_NAME
 from reconciler.model.room import RoomFacts
 from reconciler.model.values import Json, dig
+from reconciler.sync.facts.context import FactContext, Synced
 from reconciler.sync.facts.grouping import classes_of
 from reconciler.sync.facts.interest import Interest
 from reconciler.sync.facts.namespaces import limit_ranges_of, quota_of
@@ -21,8 +23,26 @@ from reconciler.sync.facts.storage import read_storage
 
 T = TypeVar("T")
 
+ROOM_LASTS = timedelta(hours=1)
+"""A sync that changes something rereads room (free capacity) this old, as it makes a state commit anyway."""
 MATERIAL_CHANGE = 0.2
 """As a fraction of the allocatable CPU of the nodes that are not cordoned."""
+
+
+async def after_sync(api: Api, context: FactContext, sync: Synced) -> RoomFacts | None:
+    known, targets = context.known.room, (work.target for work in context.assignment.targets)
+    is_old = bool(known and known.nodes and sync.has_changes and context.now - known.seen >= ROOM_LASTS)
+    if context.has_listed_nodes and (known is None or is_old or has_outgrown(known, context.nodes)):
+        with suppress(ApiError, Unreachable):
+            return await room_for(api, context, [pods.demand for t in targets for pods in (*t.live_pods, *t.pods)])
+    return None
+
+
+async def room_for(api: Api, context: FactContext, pods: Sequence[Demand]) -> RoomFacts:
+    assignment, known = context.assignment, context.known.room
+    namespaces = {each.namespace for each in assignment.context.decisions.values() if each.namespace}
+    room = await read_room(api, context.nodes, Interest(assignment.cluster, pods), namespaces, context.now)
+    return known if known and not room.nodes and room == known.replace(seen=room.seen) else room
 
 
 async def if_allowed(reading: Awaitable[T], name: str, denied: list[str]) -> T | None:
