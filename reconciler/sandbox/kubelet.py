@@ -6,7 +6,8 @@ fail instead: `missing` cannot be pulled, and `broken` crashes.
 
 import asyncio
 import threading
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,7 +21,7 @@ from reconciler.model.spec.cluster import Cluster
 from reconciler.model.values import Json, dig
 from reconciler.sandbox.nodes import nodes_of
 
-_POLL_SECONDS = 0.25
+_RETRY_SECONDS, _WATCH_SECONDS = 0.25, 600
 _ADDRESS = {"hostname": "localhost"}
 _DRIVER = "sandbox.reconciler"
 _STORAGE_CLASS = {
@@ -38,7 +39,7 @@ class Kubelets:
 
     def __init__(self, clusters: Sequence[Cluster], kubeconfig: Path) -> None:
         self._clusters, self._kubeconfig = clusters, Kubeconfig(str(kubeconfig))
-        self._stopping = threading.Event()
+        self._stopping = Future[None]()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._tend()), daemon=True)
 
     def __enter__(self) -> Self:
@@ -47,7 +48,7 @@ class Kubelets:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopping.set()
+        self._stopping.set_result(None)
         self._thread.join()
 
     async def _connect(self, stack: AsyncExitStack) -> list[Api]:
@@ -61,24 +62,36 @@ class Kubelets:
                 await api.create(STORAGE_CLASSES, _STORAGE_CLASS)
 
     async def _tend(self) -> None:
+        jobs = {PODS: _run_pod, CLAIMS: _provision_volume, _SERVICES: _assign_address, _INGRESSES: _assign_address}
         async with AsyncExitStack() as stack:
             apis = await self._connect(stack)
-            while not self._stopping.is_set():
-                for api in apis:
-                    with suppress(ApiError, Unreachable):  # Objects vanish and servers stop. The next round retries.
-                        await _run_pods(api)
-                        await _provision_volumes(api)
-                        await _assign_addresses(api)
-                await asyncio.sleep(_POLL_SECONDS)
+            following = asyncio.gather(*(_follow(api, *job) for api in apis for job in jobs.items()))
+            await asyncio.wait([following, asyncio.wrap_future(self._stopping)], return_when=asyncio.FIRST_COMPLETED)
+            following.cancel()
+            with suppress(asyncio.CancelledError):
+                await following
 
 
-async def _run_pods(api: Api) -> None:
-    for pod in await api.list(PODS):
-        if "deletionTimestamp" in pod["metadata"]:
-            if pod["metadata"].get("deletionGracePeriodSeconds"):
-                await api.delete(PODS, pod, grace=0)
-        elif pod["spec"].get("nodeName") and not dig(pod, "status", "containerStatuses"):
-            await api.patch(PODS, pod, {"status": _pod_status(pod)}, "status")
+async def _follow(api: Api, resource: Resource, act: Callable[[Api, Json], Awaitable[None]]) -> None:
+    """Acts on each object of a kind, and again whenever it changes."""
+    while True:
+        with suppress(ApiError, Unreachable):  # Objects vanish and servers stop. The next round retries.
+            items, version = await api.snapshot(resource, {}, "")
+            for item in items:
+                await act(api, item)
+            async for event in api.watch(resource, {}, "", version, _WATCH_SECONDS):
+                if event.get("type") in ("ADDED", "MODIFIED"):
+                    await act(api, event["object"])
+        await asyncio.sleep(_RETRY_SECONDS)
+
+
+async def _run_pod(api: Api, pod: Json) -> None:
+    if "deletionTimestamp" in pod["metadata"]:
+        if pod["metadata"].get("deletionGracePeriodSeconds"):
+            await api.delete(PODS, pod, grace=0)
+    elif pod["spec"].get("nodeName") and not dig(pod, "status", "containerStatuses"):
+        # With the uid, so that a later pod of the same name does not get this one's status.
+        await api.patch(PODS, pod, {"metadata": {"uid": pod["metadata"]["uid"]}, "status": _pod_status(pod)}, "status")
 
 
 def _pod_status(pod: Json) -> Json:
@@ -118,25 +131,21 @@ def _pod_status(pod: Json) -> Json:
     }
 
 
-async def _provision_volumes(api: Api) -> None:
-    for claim in await api.list(CLAIMS):
-        metadata, spec = claim["metadata"], claim["spec"]
-        name = f"pvc-{metadata['uid']}"
-        if spec.get("volumeName") or await api.get(VOLUMES, "", name):
-            continue
-        volume = {key: spec[key] for key in ("accessModes", "storageClassName", "volumeMode") if key in spec} | {
-            "capacity": spec["resources"]["requests"],
-            "claimRef": {key: metadata[key] for key in ("namespace", "name", "uid")},
-            "csi": {"driver": _DRIVER, "volumeHandle": name},
-        }
-        await api.create(
-            VOLUMES, {"apiVersion": "v1", "kind": VOLUMES.kind, "metadata": {"name": name}, "spec": volume}
-        )
+async def _provision_volume(api: Api, claim: Json) -> None:
+    metadata, spec = claim["metadata"], claim["spec"]
+    name = f"pvc-{metadata['uid']}"
+    if spec.get("volumeName") or await api.get(VOLUMES, "", name):
+        return
+    volume = {key: spec[key] for key in ("accessModes", "storageClassName", "volumeMode") if key in spec} | {
+        "capacity": spec["resources"]["requests"],
+        "claimRef": {key: metadata[key] for key in ("namespace", "name", "uid")},
+        "csi": {"driver": _DRIVER, "volumeHandle": name},
+    }
+    await api.create(VOLUMES, {"apiVersion": "v1", "kind": VOLUMES.kind, "metadata": {"name": name}, "spec": volume})
 
 
-async def _assign_addresses(api: Api) -> None:
-    for resource in (_SERVICES, _INGRESSES):
-        for live in await api.list(resource):
-            is_exposed = resource is _INGRESSES or live["spec"].get("type") == "LoadBalancer"
-            if is_exposed and not dig(live, "status", "loadBalancer", "ingress"):
-                await api.patch(resource, live, {"status": {"loadBalancer": {"ingress": [_ADDRESS]}}}, "status")
+async def _assign_address(api: Api, live: Json) -> None:
+    resource = _INGRESSES if live["kind"] == _INGRESSES.kind else _SERVICES
+    is_exposed = resource is _INGRESSES or live["spec"].get("type") == "LoadBalancer"
+    if is_exposed and not dig(live, "status", "loadBalancer", "ingress"):
+        await api.patch(resource, live, {"status": {"loadBalancer": {"ingress": [_ADDRESS]}}}, "status")
