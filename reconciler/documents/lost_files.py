@@ -6,7 +6,7 @@ same intents as any other unreadable file would.
 
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cache
 
@@ -44,12 +44,16 @@ def lost_files(before: Tree, after: Tree, changed: Collection[str], known: Lost)
     # In a large commit, only the few changed files that the loader does not read are inspected.
     strays = [p for p in sorted(changed) if gone and not _is_loaded(p) and not _has_documents(before, p)]
     names = cache(_names)
+    loaded = cache(lambda: {name for p in changed if _is_loaded(p) for name in names(after, p)})
     for path, was in gone.items():
         old = names(before, was)
         old = old - {_stem(was)} if len(old) > 2 else old  # The file's name counts only where its documents have none.
-        went = next((p for p in strays if _may_be_lost(path, p, after) and old & names(after, p)), None)
-        if went and not (_is_loaded(path) and any(old & names(after, p) for p in changed if _is_loaded(p))):
-            lost[path] = went
+        maybe = (p for p in strays if _may_be_lost(path, p, after))
+        if _is_loaded(path):
+            went = next((p for p in maybe if _is_stranded(path, old, p, names(after, p), loaded)), None)
+        else:
+            went = next((p for p in maybe if old & names(after, p)), None)
+        lost |= {path: went} if went else {}
         # It may have been renamed and emptied at once.
         beside = [p for p in new_blanks if posixpath.dirname(p) == posixpath.dirname(path)]
         if beside and not any(old & names(after, p) for p in changed if p not in beside and _has_documents(after, p)):
@@ -59,6 +63,19 @@ def lost_files(before: Tree, after: Tree, changed: Collection[str], known: Lost)
 
 def _is_loaded(path: str) -> bool:
     return path.split("/")[0] in HOMES and path.lower().endswith(SUFFIXES) and "/." not in path
+
+
+def _is_stranded(
+    path: str, old: set[object], stray: str, found: set[object], loaded: Callable[[], set[object]]
+) -> bool:
+    """Whether `stray` has something of the fleet's file `path` that no file which is read has now.
+
+    `path` may have been empty or broken, so a document that is named like the file counts as its own.
+    """
+    shared = found & {*old, ("Intent", _stem(path)), ("Cluster", _stem(path))}
+    if documents := {name for name in shared if isinstance(name, tuple)}:
+        return not documents <= loaded()
+    return bool(shared - {_stem(path)} or (shared and posixpath.dirname(stray) == posixpath.dirname(path)))
 
 
 def _may_be_lost(path: str, stray: str, after: Tree) -> bool:
@@ -87,7 +104,7 @@ def _names(tree: Tree, path: str) -> set[object]:
     found: set[object] = {_stem(path), data := _content(tree, path) or b""}
     with suppress(Refusal):
         named = ((dig(each, "kind"), dig(each, "metadata", "name")) for each in read_yaml(data, path))
-        found |= {str(pair) for pair in named if all(pair)}
+        found |= {tuple(map(str, pair)) for pair in named if all(pair)}
     return found - {b""}
 
 

@@ -150,3 +150,26 @@ def test_a_sources_file_may_be_renamed_or_move_to_where_it_is_read(repo, tools):
     shutil.move(repo.root / "charts/app", repo.root / "charts/shop")
     repo.intent("app", source={"helm": {"chart": "charts/shop"}})
     assert repo.validate().errors == []
+
+
+@pytest.mark.parametrize("broken", ["", "spec: [", "apiVersion: reconciler/v1\nkind: Intnet\nmetadata: {name: shop}"])
+@pytest.mark.parametrize("stray", ["intents/shop", "workloads/app.yaml"])
+def test_a_broken_file_that_is_mended_and_misplaced_in_one_push_deletes_nothing(running, clusters, broken, stray):
+    intact = (running.root / "intents/shop.yaml").read_bytes()
+    running.write("intents/shop.yaml", broken)
+    running.reconcile(ok=False)
+    running.remove("intents/shop.yaml")
+    running.write(stray, intact)
+    assert_held(running, clusters, "misplaced", stray)
+
+
+def test_a_file_that_is_split_loses_none_of_its_intents_to_an_unread_half(running, clusters):
+    running.intent("other", config_map("other"), on="c")
+    shop, other = ((running.root / f"intents/{name}.yaml").read_bytes() for name in ("shop", "other"))
+    running.remove("intents/other.yaml")
+    running.write("intents/shop.yaml", shop + b"---\n" + other)
+    running.reconcile()
+    running.remove("intents/shop.yaml")
+    running.write("intents/other.yaml", other)
+    running.write("intents/store", shop)
+    assert_held(running, clusters, "misplaced", "intents/store")
