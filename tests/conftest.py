@@ -7,9 +7,12 @@ from pathlib import Path
 import pygit2
 import pytest
 
+from reconciler.documents.folder import Folder
+from reconciler.documents.load import load_fleet
 from reconciler.model.spec.cluster import Cluster
 from reconciler.programs import PACKAGES
 from reconciler.sandbox import processes
+from reconciler.sandbox.demo import EXAMPLE
 from reconciler.sandbox.programs import find_programs, install
 from tests.support.charts import serving_a_chart
 from tests.support.clusters import Clusters
@@ -27,12 +30,18 @@ NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"} | di
 """Or the clouds' libraries would look for a metadata server."""
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """A file's tests share a process, and so do all that use the example fleet's five control planes.
+
+    Those start late, as they stay up. The quick tests come last, so that all processes end together.
+    """
     for item in items:
         if {"programs", "tool_folder", "prometheus", "spawn", "proxy"} & set(item.fixturenames):
             item.add_marker("servers")
-    # The example fleet's five control planes stay up once they have started, and slow down all that runs beside them.
-    items.sort(key=lambda item: "running" in item.fixturenames and item.path.parent.name == "sandbox")
+        item.add_marker(pytest.mark.xdist_group("sandbox" if "sandbox" in item.fixturenames else item.path.stem))
+    with_servers = {item.path for item in items if item.get_closest_marker("servers")}
+    items.sort(key=lambda item: (item.path not in with_servers, "sandbox" in item.fixturenames))
 
 
 def pytest_collection_finish():
@@ -125,6 +134,14 @@ def clusters(programs):
         yield running
 
 
+@pytest.fixture(scope="session")
+def sandbox(programs):
+    """The example fleet's clusters, with real controllers and schedulers. Three of them are also a, b and c."""
+    with Clusters.started(programs, *load_fleet(Folder(EXAMPLE)).clusters.values(), pods=True) as clusters:
+        clusters.a, clusters.b, clusters.c = (getattr(clusters, name) for name in ("eu-1", "staging", "us-1"))
+        yield clusters
+
+
 @pytest.fixture(scope="module")
 def bare(programs, request):
     """Clusters with real controllers and schedulers, and no nodes. A module may name them in CLUSTERS."""
@@ -175,8 +192,10 @@ def repo(tmp_path, name, git_server):
 
 
 @pytest.fixture
-def fleet(repo, clusters):
+def fleet(repo, clusters, request):
     repo.kubeconfig = clusters.kubeconfig
+    if request.node.get_closest_marker("clusters_on_demand"):
+        repo.add_clusters_on_demand()
     return repo
 
 

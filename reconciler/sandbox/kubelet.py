@@ -66,7 +66,7 @@ class Kubelets:
         async with AsyncExitStack() as stack:
             apis = await self._connect(stack)
             following = asyncio.gather(*(_follow(api, *job) for api in apis for job in jobs.items()))
-            await asyncio.wait([following, asyncio.wrap_future(self._stopping)], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wrap_future(self._stopping)
             following.cancel()
             with suppress(asyncio.CancelledError):
                 await following

@@ -7,7 +7,7 @@ from tests.support.fleet import STATE, config_map, deployment, job, marked, secr
 from tests.support.git_server import git
 from tests.sync.test_hooks import VERSION, argo, helm_hook
 
-pytestmark = pytest.mark.usefixtures("tools")
+pytestmark = [pytest.mark.usefixtures("tools"), pytest.mark.clusters_on_demand]
 
 ASKED = '{{ .Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget" }} {{ .Release.IsUpgrade }}'
 

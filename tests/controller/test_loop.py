@@ -195,7 +195,7 @@ def test_a_lost_state_branch_is_made_again(fleet, clusters, start):
     controller.logs("create ConfigMap")
     git(fleet.origin, "branch", "--delete", "--force", STATE)
     controller.webhook()
-    controller.logs("made again", code="state-recovered")
+    controller.logs("was rebuilt", code="state-recovered")
     assert fleet.state("decisions/web.yaml")["targets"][0]["cluster"] == "a"
 
 

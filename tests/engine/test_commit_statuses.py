@@ -17,6 +17,8 @@ from tests.support.fleet import config_map, deployment
 from tests.support.git_server import Handler, Serving
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.clusters_on_demand
+
 
 @pytest.fixture(scope="module")
 def gitea(isolated, tmp_path_factory):

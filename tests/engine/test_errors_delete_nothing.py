@@ -7,6 +7,8 @@ import pytest
 from tests.support.fleet import STATE, config_map, deployment
 from tests.support.git_server import git
 
+pytestmark = pytest.mark.clusters_on_demand
+
 HEAD = "apiVersion: reconciler/v1\nkind: Intent\n"
 
 

@@ -10,6 +10,8 @@ from reconciler.git.repository import Address
 from tests.support.clusters import Interceptor
 from tests.support.fleet import annotated, config_map, deployment, job
 
+pytestmark = pytest.mark.clusters_on_demand
+
 PREVIEWS = [(), ("--offline",), ("--base", "HEAD"), ("--offline", "--base", "HEAD")]
 
 

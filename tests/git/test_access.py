@@ -20,6 +20,8 @@ from tests.support.fleet import config_map, tool
 from tests.support.git_server import GitServer, Handler, Serving, git
 from tests.support.proxies import in_a_loop
 
+pytestmark = pytest.mark.clusters_on_demand
+
 
 @pytest.fixture
 def run(fleet, tmp_path):

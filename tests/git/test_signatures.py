@@ -5,6 +5,8 @@ import pytest
 from tests.support.fleet import STATE, config_map, tool
 from tests.support.git_server import git
 
+pytestmark = pytest.mark.clusters_on_demand
+
 US = "deploy@example.com"
 
 

@@ -8,7 +8,7 @@ import yaml
 from tests.support.fleet import config_map, crd, deployment, secret, tool
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.usefixtures("tools")
+pytestmark = [pytest.mark.usefixtures("tools"), pytest.mark.clusters_on_demand]
 
 
 def asking(*apis, name="asked"):

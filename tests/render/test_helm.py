@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.fleet import START, config_map, tool
 
-pytestmark = pytest.mark.usefixtures("tools")
+pytestmark = [pytest.mark.usefixtures("tools"), pytest.mark.clusters_on_demand]
 
 SHOWN = """
 apiVersion: v1

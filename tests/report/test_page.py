@@ -11,12 +11,11 @@ from playwright.sync_api import expect
 from reconciler.model.decisions import Decision, Target
 from reconciler.model.problems import Problem
 from reconciler.model.results.overview import Overview
-from reconciler.model.spec.cluster import Cluster
 from reconciler.model.state import FleetRecord, State
 from reconciler.model.status import ClusterStatus, TargetStatus
 from reconciler.report.page import data, html
 from tests.support.browser import chromium_path, opened, poor_contrast
-from tests.support.clusters import Clusters, Interceptor
+from tests.support.clusters import Interceptor
 from tests.support.drivers import driver_of
 from tests.support.fleet import START, config_map, deployment
 from tests.support.planning import pods, pool
@@ -31,19 +30,12 @@ pytestmark = [
 
 
 @pytest.fixture
-def fleet(repo, running):
-    repo.kubeconfig = running.kubeconfig
+def fleet(repo, sandbox):
+    repo.kubeconfig = sandbox.kubeconfig
     for name in "abc":
+        repo.contexts[name] = getattr(sandbox, name).name
         repo.cluster(name, labels={"env": "test" if name == "a" else "prod"}, pools=[pool(8, price={"cpu": 0.01})])
     return repo
-
-
-@pytest.fixture(scope="module")
-def running(programs):
-    head = {"apiVersion": "reconciler/v1", "kind": "Cluster", "spec": {"pools": [pool(8)]}}
-    each = [Cluster.model_validate({**head, "metadata": {"name": name}}) for name in "abc"]
-    with Clusters.started(programs, *each, pods=True, audited=False) as clusters:
-        yield clusters
 
 
 @pytest.fixture
@@ -132,10 +124,12 @@ def test_a_refused_commit(fleet, live):
     expect(page.locator(".pool")).to_have_count(3)
 
 
-def test_a_hung_cluster_is_unknown_although_git_hangs_too(fleet, live, running):
+def test_a_hung_cluster_is_unknown_although_git_hangs_too(fleet, live, sandbox):
     fleet.intent("web", config_map("one"), on="ab")
-    with Interceptor(running.b) as proxy:
-        fleet.kubeconfig = running.kubeconfig_with(fleet.root.with_suffix(".proxy"), servers={"b": proxy.url})
+    with Interceptor(sandbox.b) as proxy:
+        fleet.kubeconfig = sandbox.kubeconfig_with(
+            fleet.root.with_suffix(".proxy"), servers={sandbox.b.name: proxy.url}
+        )
         driver, page = live()
         with proxy.paused():
             fleet.server.before[f"/{fleet.name}.git/info/refs?service=git-upload-pack"] = proxy.answering.wait

@@ -7,6 +7,8 @@ from reconciler.render.promql import expanded_query
 from tests.support.fleet import config_map
 from tests.support.queries import NO_DATA, changing
 
+pytestmark = pytest.mark.clusters_on_demand
+
 GOOD, BAD = "vector(0.001)", "vector(0.2)"
 
 

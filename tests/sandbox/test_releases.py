@@ -5,9 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from reconciler.model.spec.cluster import Cluster
 from tests.support.clock import SetClock
-from tests.support.clusters import Clusters
 from tests.support.drivers import driver_of
 from tests.support.fleet import deployment
 from tests.support.queries import changing
@@ -18,14 +16,6 @@ NAMES = ("dev", "staging", "prod-1", "prod-2", "prod-3")
 WEEKEND = {"start": "0 16 * * 5", "end": "0 8 * * 1", "timezone": "Europe/Dublin"}
 
 pytestmark = pytest.mark.timeout(600)
-
-
-@pytest.fixture(scope="module")
-def five(programs):
-    head, pools = {"apiVersion": "reconciler/v1", "kind": "Cluster"}, [{"name": "p", "nodes": 1, "node": {"cpu": 8}}]
-    each = [Cluster.model_validate({**head, "metadata": {"name": name}, "spec": {"pools": pools}}) for name in NAMES]
-    with Clusters.started(programs, *each, pods=True, audited=False) as clusters:
-        yield clusters
 
 
 class Release:
@@ -71,7 +61,7 @@ class Release:
 
     @property
     def images(self):
-        found = (getattr(self.clusters, name).get("Deployment", self.fleet.at("web")) for name in NAMES)
+        found = (kube.get("Deployment", self.fleet.at("web")) for kube in self.clusters.all)
         return [each and each["spec"]["template"]["spec"]["containers"][0]["image"] for each in found]
 
     def _rows(self):
@@ -80,15 +70,16 @@ class Release:
 
 
 @pytest.fixture(params=["command", "controller"])
-def release(request, repo, five, prometheus, monkeypatch, tmp_path):
+def release(request, repo, sandbox, prometheus, monkeypatch, tmp_path):
     for name in "abc":
         repo.remove(f"clusters/{name}.yaml")
-    for name in NAMES:
+    for name, kube in zip(NAMES, sandbox.all, strict=True):
+        repo.contexts[name] = kube.name
         repo.cluster(name, labels={"env": name.partition("-")[0]}, prometheus={"url": prometheus})
-    repo.kubeconfig, clock = five.kubeconfig, SetClock(tmp_path / "clock", monkeypatch, FRIDAY)
+    repo.kubeconfig, clock = sandbox.kubeconfig, SetClock(tmp_path / "clock", monkeypatch, FRIDAY)
     with closing(driver_of(request.param, repo)) as driver:
         driver.flags = ["--status-interval=0s"] * driver.is_continuous
-        (found := Release(repo, five, driver, clock)).policy()
+        (found := Release(repo, sandbox, driver, clock)).policy()
         yield found
 
 
@@ -134,7 +125,7 @@ def test_a_version_that_is_ready_and_serves_errors_is_rolled_back_at_the_canary(
     assert release.images == ["web:1"] * 5
     (problem,) = release.driver.problems
     assert "was rolled back to 1: check errors on staging failed: it was 0.3" in problem["message"]
-    assert len(getattr(release.clusters, "prod-1").list("ReplicaSet", release.fleet.name)) == 1
+    assert len(release.clusters.all[2].list("ReplicaSet", release.fleet.name)) == 1
 
 
 def test_an_approval_releases_no_other_revision_and_a_tenant_opens_no_gate(release):

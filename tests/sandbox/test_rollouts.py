@@ -20,7 +20,7 @@ def images(kube, fleet):
     return sorted(r["spec"]["template"]["spec"]["containers"][0]["image"] for r in kube.list("ReplicaSet", fleet.name))
 
 
-def test_a_broken_image_stops_at_the_canary_and_is_rolled_back(fleet, running):
+def test_a_broken_image_stops_at_the_canary_and_is_rolled_back(fleet, sandbox):
     rollout = {"waves": [{"clusters": ["a"], "soak": "10m"}], "timeout": "5m", "onFailure": "rollback"}
     fleet.intent("web", deployment("web", 2), on="abc", rollout=rollout)
     settle(fleet, 0, lambda result: result.state.decisions["web"].wave.soaks_until)
@@ -33,18 +33,18 @@ def test_a_broken_image_stops_at_the_canary_and_is_rolled_back(fleet, running):
         preview = fleet.run("--dry-run", *mode, repo=fleet.root).json["changes"]
         assert [c["waitsFor"] for c in preview] == [None, "wave 1 to finish", "wave 1 to finish"]
     settle(fleet, 20, lambda result: "crash loop" in (result.state.status_of("web", "a").message or ""))
-    running.b.patch("Deployment", fleet.at("web"), {"spec": {"replicas": 1}}, by="kubectl-edit")
+    sandbox.b.patch("Deployment", fleet.at("web"), {"spec": {"replicas": 1}}, by="kubectl-edit")
     assert [(c.cluster, c.cause) for c in fleet.at_minute(24).changes] == [("b", "drift")]
     (problem,) = fleet.at_minute(25).problems
     assert "revision 2 was rolled back to 1" in problem.message and "crash loop" in problem.message
     settle(fleet, 99, is_healthy)
-    assert [images(kube, fleet) for kube in (running.a, running.b, running.c)] == [
+    assert [images(kube, fleet) for kube in (sandbox.a, sandbox.b, sandbox.c)] == [
         ["broken:2", "web:1"],
         ["web:1"],
         ["web:1"],
     ]
-    assert running.a.get("Deployment", fleet.at("web"))["spec"]["template"]["spec"]["containers"][0]["image"] == "web:1"
-    fleet.assert_idle(running, ok=False)
+    assert sandbox.a.get("Deployment", fleet.at("web"))["spec"]["template"]["spec"]["containers"][0]["image"] == "web:1"
+    fleet.assert_idle(sandbox, ok=False)
 
     story = [state for state in fleet.history("web") if state not in ("Placed", "Applied", "Healthy", "Repaired")]
     assert story == ["Rolling", "Rolling", "RolledOut", "Revised", "Rolling", "Failing", "Halted", "RolledBack"]
@@ -52,12 +52,12 @@ def test_a_broken_image_stops_at_the_canary_and_is_rolled_back(fleet, running):
     assert "web: rolled back on a (from revision 2)" in fleet.state_log()
 
 
-def test_a_move_and_a_drain_never_leave_fewer_ready_replicas_than_are_wanted(fleet, running):
+def test_a_move_and_a_drain_never_leave_fewer_ready_replicas_than_are_wanted(fleet, sandbox):
     wanted = {"moved": 2, "divided": 6}
 
     def has_enough(result):
         for name, least in wanted.items():
-            found = [kube.get("Deployment", fleet.at(name)) for kube in (running.a, running.b, running.c)]
+            found = [kube.get("Deployment", fleet.at(name)) for kube in (sandbox.a, sandbox.b, sandbox.c)]
             ready = sum(min(d["status"].get("readyReplicas", 0), d["spec"]["replicas"]) for d in found if d)
             assert ready >= least, name
         return is_healthy(result) and not any(t.next for d in result.state.decisions.values() for t in d.targets)
@@ -76,11 +76,11 @@ def test_a_move_and_a_drain_never_leave_fewer_ready_replicas_than_are_wanted(fle
     (host,) = settle(fleet, 1, has_enough).state.decisions["moved"].targets
     fleet.cluster(host.cluster, taints=[{"key": "old", "effect": "NoExecute"}])
     settle(fleet, 2, has_enough)
-    assert getattr(running, host.cluster).names("Deployment", fleet.name) == []
-    assert running.a.names("Deployment", fleet.name) == ["divided"]
+    assert getattr(sandbox, host.cluster).names("Deployment", fleet.name) == []
+    assert sandbox.a.names("Deployment", fleet.name) == ["divided"]
 
 
-def test_a_stopped_server_is_failed_over_from_and_its_return_leaves_just_the_wanted_targets(fleet, running):
+def test_a_stopped_server_is_failed_over_from_and_its_return_leaves_just_the_wanted_targets(fleet, sandbox):
     fleet.cluster("a", labels={"tier": "first"})
     home = {"count": 1, "prefer": [{"match": {"tier": "first"}}]}
     fleet.intent("leaves", deployment("leaves"), placement=home | {"failover": {"after": "5m"}})
@@ -88,12 +88,12 @@ def test_a_stopped_server_is_failed_over_from_and_its_return_leaves_just_the_wan
     fleet.intent("db", deployment("db"), claim("data"), placement=home | {"failover": {"after": "5m"}})
     fleet.intent("all", deployment("all"), on="abc")
     settle(fleet, 0, is_healthy)
-    uids = {d["metadata"]["name"]: d["metadata"]["uid"] for d in running.a.list("Deployment", fleet.name)}
+    uids = {d["metadata"]["name"]: d["metadata"]["uid"] for d in sandbox.a.list("Deployment", fleet.name)}
 
     def where(result):
         return {name: "".join(t.cluster for t in d.staying) for name, d in result.state.decisions.items()}
 
-    running.sandbox.stop_server(running.a.name)
+    sandbox.sandbox.stop_server(sandbox.a.name)
     try:
         assert (
             where(fleet.at_minute(1))
@@ -105,21 +105,21 @@ def test_a_stopped_server_is_failed_over_from_and_its_return_leaves_just_the_wan
         assert where(away)["db"] == "a" and "a" not in where(away)["leaves"] + where(away)["returns"]
         assert "has failed over from a" in fleet.run("status", format="text").stdout
     finally:
-        running.sandbox.start_server(running.a.name)
+        sandbox.sandbox.start_server(sandbox.a.name)
     fleet.at_minute(10)
     back = settle(fleet, 15, is_healthy)
     assert where(back) == where(away) | {"returns": "a"}
     for name in "abc":
         wanted = sorted(intent for intent, clusters in where(back).items() if name in clusters)
-        assert getattr(running, name).names("Deployment", fleet.name) == wanted
-    assert all(uids[d["metadata"]["name"]] == d["metadata"]["uid"] for d in running.a.list("Deployment", fleet.name))
+        assert getattr(sandbox, name).names("Deployment", fleet.name) == wanted
+    assert all(uids[d["metadata"]["name"]] == d["metadata"]["uid"] for d in sandbox.a.list("Deployment", fleet.name))
     assert {"FailedOver", "FailedBack"} <= set(fleet.history("returns"))
 
 
-def test_pods_that_the_scheduler_cannot_place_fail_over(fleet, running):
+def test_pods_that_the_scheduler_cannot_place_fail_over(fleet, sandbox):
     body = deployment("model")
     body["spec"]["template"]["spec"] |= {"nodeSelector": {"pool": "gpu"}, "tolerations": [{"operator": "Exists"}]}
-    has_gpu = next(name for name in "abc" if getattr(running, name).name == "us-1")
+    has_gpu = next(name for name in "abc" if getattr(sandbox, name).name == "us-1")
     fleet.cluster("a", labels={"tier": "first"})
     placement = {"clusters": ["a", has_gpu], "count": 1, "prefer": [{"match": {"tier": "first"}}], "failover": {}}
     fleet.intent("model", body, placement=placement | {"clusters": ["a"]})
@@ -129,14 +129,14 @@ def test_pods_that_the_scheduler_cannot_place_fail_over(fleet, running):
     assert [target.cluster for target in settle(fleet, 5, is_healthy).state.decisions["model"].targets] == [has_gpu]
 
 
-def test_a_stateful_set_that_is_replaced_keeps_its_pods_and_the_claims_that_it_owns(fleet, running):
+def test_a_stateful_set_that_is_replaced_keeps_its_pods_and_the_claims_that_it_owns(fleet, sandbox):
     def database(**spec):
         body = deployment("db") | {"kind": "StatefulSet"}
         body["spec"] |= spec
         fleet.intent("db", annotated(body, replace="true"))
         fleet.reconcile("--wait=2m")
         return [
-            running.a.get(kind, fleet.at(name))["metadata"]["uid"]
+            sandbox.a.get(kind, fleet.at(name))["metadata"]["uid"]
             for kind, name in (("StatefulSet", "db"), ("Pod", "db-0"))
         ]
 

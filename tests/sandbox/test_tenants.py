@@ -24,15 +24,15 @@ def shop(fleet):
     return fleet
 
 
-def test_a_tenant_gets_its_ground_first_and_loses_it_last(shop, running):
+def test_a_tenant_gets_its_ground_first_and_loses_it_last(shop, sandbox):
     shop.own("web", deployment("web"))
     preview = shop.reconcile("--dry-run")
     assert shop.run("--wait", "1m").changes == preview.changes
-    a = running.a
+    a = sandbox.a
     assert a.get("ResourceQuota", shop.at("reconciler-tenant"))["spec"]["hard"] == {"pods": "5"}
     assert a.get("RoleBinding", shop.at("reconciler-access-edit"))["subjects"][0]["name"] == "shop ${{ devs }}"
-    assert running.b.get("Namespace", shop.name) is None
-    shop.assert_idle(running)
+    assert sandbox.b.get("Namespace", shop.name) is None
+    shop.assert_idle(sandbox)
 
     shop.remove("intents/shop/web.yaml")
     shop.remove("policies/shop.yaml")
@@ -40,7 +40,7 @@ def test_a_tenant_gets_its_ground_first_and_loses_it_last(shop, running):
     assert a.names("Deployment", shop.name) == a.names("RoleBinding", shop.name) == []
 
 
-def test_a_tenant_is_applied_as_its_service_account_so_the_cluster_refuses_the_rest(shop, running):
+def test_a_tenant_is_applied_as_its_service_account_so_the_cluster_refuses_the_rest(shop, sandbox):
     group = f"{shop.name}.test"
     shop.intent("platform", crd(group, "Gate", scope="Cluster"))
     shop.reconcile()
@@ -53,14 +53,14 @@ def test_a_tenant_is_applied_as_its_service_account_so_the_cluster_refuses_the_r
     shop.own("custom", {"apiVersion": f"{group}/v1", "kind": "Gate", "metadata": {"name": "open"}})
     pod = {"containers": [{"name": "main", "image": "web:1"}], "volumes": [{"name": "root", "hostPath": {"path": "/"}}]}
     shop.own("host", {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "host"}, "spec": pod})
-    until(lambda: running.a.get("ServiceAccount", shop.at("default")))
+    until(lambda: sandbox.a.get("ServiceAccount", shop.at("default")))
     said = {error["intent"]: error["message"] for error in shop.reconcile(ok=False).errors}
     assert "not currently held" in said["binds"] and "not currently held" in said["grants"]
     assert "cluster-scoped" in said["custom"] and "violates PodSecurity" in said["host"]
-    assert running.a.list("Gate") == running.a.list("Pod", shop.name) == []
+    assert sandbox.a.list("Gate") == sandbox.a.list("Pod", shop.name) == []
 
 
-def test_a_tenant_cannot_have_anothers_secret_decrypted(shop, running, tools, tmp_path, monkeypatch):
+def test_a_tenant_cannot_have_anothers_secret_decrypted(shop, sandbox, tools, tmp_path, monkeypatch):
     def encrypt_to(key):
         if not key.exists():
             tool("age-keygen", "-o", key)
@@ -91,15 +91,15 @@ def test_a_live_preview_takes_tenants_from_the_base(shop):
 @pytest.mark.parametrize(
     "change", [lambda asked: {}, lambda asked: asked and asked | {"Impersonate-Group": "system:masters"}]
 )
-def test_a_proxy_that_would_widen_a_tenants_rights_gets_none_of_its_objects(shop, running, tmp_path, change):
+def test_a_proxy_that_would_widen_a_tenants_rights_gets_none_of_its_objects(shop, sandbox, tmp_path, change):
     role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": "cluster-admin"}
     head = {"apiVersion": f"{RBAC}/v1", "kind": "RoleBinding", "metadata": {"name": "more"}}
     shop.own("binds", {**head, "roleRef": role, "subjects": [{"kind": "User", "name": "me"}]})
-    with Interceptor(running.a) as proxy:
-        shop.kubeconfig = running.kubeconfig_with(tmp_path / "kubeconfig", servers={running.a.name: proxy.url})
+    with Interceptor(sandbox.a) as proxy:
+        shop.kubeconfig = sandbox.kubeconfig_with(tmp_path / "kubeconfig", servers={sandbox.a.name: proxy.url})
         proxy.impersonation = change
         (error,) = shop.reconcile(ok=False).errors
         assert "gets the rights of" in error["message"]
         proxy.impersonation = lambda asked: asked
         assert "not currently held" in shop.run(ok=False).errors[0]["message"]
-    assert running.a.get("RoleBinding", shop.at("more")) is None
+    assert sandbox.a.get("RoleBinding", shop.at("more")) is None

@@ -20,6 +20,7 @@ from reconciler.git.repository import Address
 from tests.support.git_server import git
 
 STATE = "reconciler/state"
+_ENVIRONMENTS = {"a": "prod", "b": "prod", "c": "test"}
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
 
@@ -141,8 +142,15 @@ class Fleet:
     def __init__(self, root, name):
         self.root, self.name, self.contexts = root, name, {}
         self.document("reconciler.yaml", "Settings", name)
-        for cluster, env in (("a", "prod"), ("b", "prod"), ("c", "test")):
+        self._spare = set()
+        for cluster, env in _ENVIRONMENTS.items():
             self.cluster(cluster, labels={"env": env})
+
+    def add_clusters_on_demand(self):
+        """Takes b and c out of the inventory until an intent needs them."""
+        self._spare = {"b", "c"}
+        for name in self._spare:
+            self.remove(f"clusters/{name}.yaml")
 
     def write(self, path, *content):
         """Text, bytes, or objects to write as YAML documents."""
@@ -161,6 +169,7 @@ class Fleet:
         self.write(path, {"apiVersion": "reconciler/v1", "kind": kind, "metadata": metadata, "spec": spec})
 
     def cluster(self, name, **spec):
+        self._spare.discard(name)
         reached = {"connection": {"context": self.contexts[name]}} if name in self.contexts else {}
         self.document(f"clusters/{name}.yaml", "Cluster", name, **reached | spec)
 
@@ -172,6 +181,8 @@ class Fleet:
             "placement": {"clusters": list(on)},
         }
         self.document(f"intents/{name}.yaml", "Intent", name, **defaults | spec)
+        for cluster in self._spare and self._spare.intersection((defaults | spec)["placement"].get("clusters", "bc")):
+            self.cluster(cluster, labels={"env": _ENVIRONMENTS[cluster]})
 
     def chart(self, template, name="app", **more):
         """Gives the source that names it. `template` is text, or a list of objects."""

@@ -3,6 +3,8 @@ import yaml
 
 from tests.support.fleet import config_map, deployment, service, tool
 
+pytestmark = pytest.mark.clusters_on_demand
+
 
 def identities(kube, namespace):
     found = [*kube.list("Deployment", namespace), *kube.list("Service", namespace)]

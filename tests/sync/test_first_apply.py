@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.fleet import claim, config_map, deployment, job, service
 
+pytestmark = pytest.mark.clusters_on_demand
+
 APPS = [f"app-{number}" for number in range(12)]
 
 

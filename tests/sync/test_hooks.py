@@ -6,7 +6,7 @@ from tests.support.fleet import STATE, config_map, deployment, job, marked, secr
 from tests.support.git_server import git
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.usefixtures("tools")
+pytestmark = [pytest.mark.usefixtures("tools"), pytest.mark.clusters_on_demand]
 
 VERSION = config_map("app", version="{{ .Values.version }}")
 

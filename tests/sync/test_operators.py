@@ -5,6 +5,8 @@ import pytest
 from tests.support.fleet import annotated, claim, config_map, crd, deployment, job, namespace, service
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.clusters_on_demand
+
 
 def widget(fleet, version="v1", **spec):
     return {

@@ -1,7 +1,11 @@
 """One owner an object."""
 
+import pytest
+
 from tests.support.clusters import Interceptor
 from tests.support.fleet import GitFleet, config_map, crd, namespace
+
+pytestmark = pytest.mark.clusters_on_demand
 
 
 def test_an_object_that_someone_else_made_is_refused(fleet, clusters):

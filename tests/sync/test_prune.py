@@ -1,7 +1,11 @@
 """Delete only what is retired or omitted, provably ours, and wanted by nobody."""
 
+import pytest
+
 from tests.support.clusters import Interceptor
 from tests.support.fleet import annotated, claim, config_map, crd, deployment, namespace
+
+pytestmark = pytest.mark.clusters_on_demand
 
 ALL = {"apiGroups": ["*"], "resources": ["*"]}
 

@@ -5,6 +5,8 @@ import pytest
 from tests.support.fleet import annotated, config_map, crd, deployment, job, service
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.clusters_on_demand
+
 
 @pytest.mark.parametrize("what", ["namespace", "name"])
 def test_a_workload_with_a_new_name_or_namespace_is_healthy_before_the_old_one_goes(fleet, clusters, what):

@@ -9,6 +9,8 @@ from reconciler.engine.request import Request
 from reconciler.git.repository import Address
 from tests.support.fleet import annotated, config_map, deployment, job, marked
 
+pytestmark = pytest.mark.clusters_on_demand
+
 
 def migration(version, name="migrate", **spec):
     return annotated(job(name, f"migrate:{version}", **spec), order="-1", replace="true")

@@ -8,6 +8,8 @@ from tests.support.fleet import config_map, secret, tool
 from tests.support.git_server import Handler, Serving
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.clusters_on_demand
+
 MARKER = "hunter2-8f3a1c"
 
 

@@ -6,6 +6,8 @@ from tests.support.clusters import Interceptor
 from tests.support.fleet import annotated, claim, config_map, crd, deployment, job, namespace, service
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.clusters_on_demand
+
 RBAC = "rbac.authorization.k8s.io/v1"
 
 

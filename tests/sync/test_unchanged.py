@@ -3,10 +3,14 @@
 import json
 from random import Random
 
+import pytest
+
 from reconciler.sync.diff.fields import content
 from reconciler.sync.diff.server_side import is_in_sync
 from reconciler.sync.ownership import Ownership
 from tests.support.fleet import config_map, crd, deployment, service
+
+pytestmark = pytest.mark.clusters_on_demand
 
 APPLY = "application/apply-patch+yaml"
 

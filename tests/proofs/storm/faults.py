@@ -407,7 +407,7 @@ class Storm:
 
     def _interceptor(self, cluster):
         def intercept(method, path):
-            if method != "GET" and "dryRun" not in path and cluster not in self.down:
+            if method != "GET" and not re.search("dryRun|selfsubjectreviews", path) and cluster not in self.down:
                 self.tally["writes"] += 1
                 if method == "DELETE":
                     self.tally["deletions judged"] += 1
