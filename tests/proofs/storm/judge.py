@@ -56,7 +56,7 @@ class Judge:
 
     def on_delete(self, cluster, name):
         try:
-            if self.is_recovering:
+            if self.is_recovering and name != "hooked-migrate":  # A hook's Job is replaced, which is no removal.
                 self.wrongs.append(f"{name} on {cluster}, just after a recovery")
             elif is_wrong := self.own_rules.get(name.partition("-")[0]):
                 self.wrongs += [f"{name} on {cluster}, which its intent's own rule forbids"] * is_wrong(cluster, name)
