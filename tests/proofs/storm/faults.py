@@ -293,7 +293,7 @@ class Storm:
         def is_done():
             self.run()
             preview = self.fleet.run("--dry-run", ok=None)
-            troubled = {problem.get("intent") for problem in preview.problems}
+            troubled = {problem.get("intent") for problem in preview.problems if problem["code"] != "may-not-run"}
             return not [change for change in preview.json["changes"] if change["intent"] not in troubled]
 
         until(is_done, tries=300)
