@@ -11,7 +11,6 @@ from reconciler.documents.folder import Folder
 from reconciler.documents.load import load_fleet
 from reconciler.model.spec.cluster import Cluster
 from reconciler.programs import PACKAGES
-from reconciler.sandbox import processes
 from reconciler.sandbox.demo import EXAMPLE
 from reconciler.sandbox.programs import find_programs, install
 from tests.support.charts import serving_a_chart
@@ -28,6 +27,8 @@ NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"} | di
     ("GCE_METADATA_HOST", "GCE_METADATA_IP", "GCE_METADATA_ROOT"), "127.0.0.1:9"
 )
 """Or the clouds' libraries would look for a metadata server."""
+FRUGAL_SERVERS = {"GOMAXPROCS": "1", "GOGC": "300", "GODEBUG": "madvdontneed=0"}
+"""With one thread each, many small servers use a third less CPU."""
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -107,9 +108,7 @@ def isolated(tmp_path_factory):
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("no_proxy", "127.0.0.1")
         patch.setenv("RECONCILER_PUSHES_PER_MINUTE", "0")
-        # With one thread each, many small servers use a third less CPU.
-        patch.setattr(processes, "ENVIRONMENT", {"GOMAXPROCS": "1", "GOGC": "300", "GODEBUG": "madvdontneed=0"})
-        for name, value in NO_METADATA.items():
+        for name, value in (NO_METADATA | FRUGAL_SERVERS).items():
             patch.setenv(name, value)
         (home / ".gitconfig").write_text(
             "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"

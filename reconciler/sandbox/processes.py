@@ -1,5 +1,6 @@
 """Child processes that cannot outlive us."""
 
+import os
 import socket
 import subprocess
 from collections.abc import Sequence
@@ -9,8 +10,8 @@ from pathlib import Path
 from reconciler.model.problems import Refusal
 
 LOOPBACK = "127.0.0.1"
-ENVIRONMENT: dict[str, str] = {}
-"""The children get no proxy, kubeconfig or ETCD_* setting of the user's."""
+_INHERITED = ("GOMAXPROCS", "GOGC", "GODEBUG")
+"""The children get the settings of Go's runtime, and no proxy, kubeconfig or ETCD_* setting of the user's."""
 
 # The shell's stdin closes when we exit, even by SIGKILL. It then deletes the folders and kills its process group.
 _REAPER = 'read _; rm -rf "$@"; kill -s KILL 0'
@@ -38,7 +39,7 @@ class Processes:
             self._running[name] = subprocess.Popen(
                 command,
                 cwd=self._folder,
-                env=ENVIRONMENT,
+                env={key: os.environ[key] for key in _INHERITED if key in os.environ},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

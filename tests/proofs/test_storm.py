@@ -1,5 +1,6 @@
-"""Faults on real servers, under each driver. `make storm` runs the random ones for longer."""
+"""Faults on real servers. `make test` runs each storm under one driver, and `make storm` under all."""
 
+import itertools
 import json
 import os
 from collections import Counter
@@ -22,7 +23,9 @@ DRIVERS = ["command", "controller", "standby", "shards"]
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(
     ("kind", "script"),
-    [("command", "faults"), ("shards", "faults"), ("command", "accidents"), ("standby", "accidents")],
+    list(itertools.product(DRIVERS, ("faults", "accidents")))
+    if STORMS
+    else [("shards", "faults"), ("command", "accidents")],
 )
 def test_each_fault_once_deletes_nothing_that_is_wanted(clusters, git_server, tmp_path, name, kind, script):
     """A short random run may miss any of them."""
@@ -66,7 +69,7 @@ def test_each_fault_once_deletes_nothing_that_is_wanted(clusters, git_server, tm
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("kind", ["command", "shards"])
+@pytest.mark.parametrize("kind", DRIVERS if STORMS else ["command"])
 def test_no_fault_lands_a_frozen_or_unapproved_change(clusters, git_server, tmp_path, name, kind):
     storm = GatedStorm(GitFleet(tmp_path / name, name, git_server), clusters, kind, tally := Counter())
     steps = (
