@@ -14,6 +14,7 @@ from reconciler.documents.load import HOMES
 from reconciler.documents.read import SUFFIXES
 from reconciler.documents.yaml_values import read_yaml
 from reconciler.model.problems import Origin, Refusal
+from reconciler.model.spec.fields import API_VERSION
 from reconciler.model.tree import Entry, Parts, Tree
 from reconciler.model.values import dig
 
@@ -58,7 +59,24 @@ def lost_files(before: Tree, after: Tree, changed: Collection[str], known: Lost)
         beside = [p for p in new_blanks if posixpath.dirname(p) == posixpath.dirname(path)]
         if beside and not any(old & names(after, p) for p in changed if p not in beside and _has_documents(after, p)):
             lost |= dict.fromkeys(beside, "")
-    return dict(sorted(lost.items()))
+    return dict(sorted((_cut_from(before, after, changed, known, loaded) | lost).items()))
+
+
+def _cut_from(
+    before: Tree, after: Tree, changed: Collection[str], known: Lost, loaded: Callable[[], set[object]]
+) -> dict[str, str]:
+    """The fleet's files that are still there, but have lost some of their documents to a file that is not read."""
+
+    def stranded(stray: str) -> set[object]:
+        is_ours = API_VERSION.encode() in (_content(after, stray) or b"")
+        return {name for name in _names(after, stray) if isinstance(name, tuple)} - loaded() if is_ours else set()
+
+    found = {path: went for path, went in known.items() if went and _is_loaded(path) and stranded(went)}
+    edited = [path for path in changed if _is_loaded(path)]
+    for stray in sorted(path for path in changed if edited and not _is_loaded(path)):
+        if documents := stranded(stray):
+            found |= {path: stray for path in edited if documents & _names(before, path)}
+    return {path: went for path, went in found.items() if _has_documents(after, path)}
 
 
 def _is_loaded(path: str) -> bool:
@@ -158,7 +176,8 @@ class WithLostFiles(Tree):
             return self._tree._bytes(parts)
         origin = Origin("/".join(parts))
         if went := self._lost[parts]:
-            message = f"this has become {went}, which is not read. Move it back; or, if that is meant, delete {went}."
+            what = "part of this has moved to" if self._tree._entry(parts) else "this has become"
+            message = f"{what} {went}, which is not read. Move it back; or, if that is meant, delete {went}."
             raise origin.refusal("misplaced", message)
         message = "the file had documents, and is now empty. Restore it; or, if that is meant, delete the file."
         raise origin.refusal("empty-file", message)

@@ -163,13 +163,17 @@ def test_a_broken_file_that_is_mended_and_misplaced_in_one_push_deletes_nothing(
     assert_held(running, clusters, "misplaced", stray)
 
 
-def test_a_file_that_is_split_loses_none_of_its_intents_to_an_unread_half(running, clusters):
+@pytest.mark.parametrize("rest", ["intents/other.yaml", "intents/shop.yaml"])
+def test_a_file_that_is_split_loses_none_of_its_intents_to_an_unread_half(running, clusters, rest):
     running.intent("other", config_map("other"), on="c")
     shop, other = ((running.root / f"intents/{name}.yaml").read_bytes() for name in ("shop", "other"))
     running.remove("intents/other.yaml")
     running.write("intents/shop.yaml", shop + b"---\n" + other)
     running.reconcile()
     running.remove("intents/shop.yaml")
-    running.write("intents/other.yaml", other)
+    running.write(rest, other)
     running.write("intents/store", shop)
     assert_held(running, clusters, "misplaced", "intents/store")
+    running.write("intents/store.yaml", shop)
+    running.remove("intents/store")
+    assert (run := running.reconcile()).changes == run.errors == []
