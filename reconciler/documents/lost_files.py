@@ -68,8 +68,9 @@ def _cut_from(
     """The fleet's files that are still there, but have lost some of their documents to a file that is not read."""
 
     def stranded(stray: str) -> set[object]:
-        is_ours = API_VERSION.encode() in (_content(after, stray) or b"")
-        return {name for name in _names(after, stray) if isinstance(name, tuple)} - loaded() if is_ours else set()
+        if API_VERSION.encode() not in (_content(after, stray) or b""):
+            return set()
+        return {name for name in _names(after, stray) if isinstance(name, tuple) and name not in loaded()}
 
     found = {path: went for path, went in known.items() if went and _is_loaded(path) and stranded(went)}
     edited = [path for path in changed if _is_loaded(path)]
