@@ -5,8 +5,6 @@ import pytest
 from tests.support.clusters import Interceptor
 from tests.support.fleet import config_map
 
-pytestmark = pytest.mark.clusters_on_demand
-
 
 @pytest.fixture
 def overtaken(fleet, clusters, tmp_path):

@@ -293,8 +293,8 @@ class Storm:
         def is_done():
             self.run()
             preview = self.fleet.run("--dry-run", ok=None)
-            troubled = {problem.get("intent") for problem in preview.problems if problem["code"] != "may-not-run"}
-            return not [change for change in preview.json["changes"] if change["intent"] not in troubled]
+            troubled = {problem.get("intent") for problem in preview.problems}
+            return all(change["intent"] in troubled and change["wait"] for change in preview.json["changes"])
 
         until(is_done, tries=300)
         self._come_to_rest()
