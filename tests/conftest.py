@@ -1,6 +1,7 @@
 import gc
 import itertools
 import os
+import tempfile
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from tests.support.git_server import GitServer
 from tests.support.proxies import http_proxy
 from tests.support.usage import serving
 
+MEMORY = "/dev/shm"
 _numbers = itertools.count(1)
 NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"} | dict.fromkeys(
     ("GCE_METADATA_HOST", "GCE_METADATA_IP", "GCE_METADATA_ROOT"), "127.0.0.1:9"
@@ -29,6 +31,14 @@ NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"} | di
 """Or the clouds' libraries would look for a metadata server."""
 FRUGAL_SERVERS = {"GOMAXPROCS": "1", "GOGC": "300", "GODEBUG": "madvdontneed=0"}
 """With one thread each, many small servers use a third less CPU."""
+
+
+def pytest_configure():
+    """Tests write and delete git objects by the hundred thousand, so they do that in memory where there is room."""
+    if "TMPDIR" not in os.environ and Path(MEMORY).is_dir():
+        disk = os.statvfs(MEMORY)
+        if disk.f_bavail * disk.f_frsize > 4 * 2**30 and not disk.f_flag & os.ST_NOEXEC:
+            os.environ["TMPDIR"] = tempfile.tempdir = MEMORY
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.fleet import cli, tool
+from tests.support.fleet import cli, deployment, tool
 from tests.support.waiting import until
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -31,12 +31,19 @@ def listening_addresses(processes):
 
 
 @pytest.fixture
-def demo(programs, tmp_path):
-    """Starts the demo with a temporary folder and a home of its own."""
+def demo(programs, tmp_path, request, files):
+    """Starts the demo with a temporary folder and a home of its own. A `stuck` one has one cluster, and never ends."""
+    program = ["-m", "reconciler"]
+    if getattr(request, "param", None) == "stuck":
+        for name in "bc":
+            files.remove(f"clusters/{name}.yaml")
+        files.intent("web", deployment("web", image="missing:1"))
+        other = f"from reconciler.sandbox import demo; demo.EXAMPLE = demo.Path({str(files.root)!r})"
+        program = ["-c", f"{other}; from reconciler.cli import run; run()"]
     for folder in ("tmp", "home"):
         (tmp_path / folder).mkdir()
     environment = os.environ | {"TMPDIR": str(tmp_path / "tmp"), "HOME": str(tmp_path / "home")}
-    command = [sys.executable, "-m", "reconciler", "demo", "--programs", programs]
+    command = [sys.executable, *program, "demo", "--programs", programs]
     with subprocess.Popen(
         command,
         env=environment,
@@ -67,6 +74,7 @@ def test_the_demo_takes_the_example_fleet_to_healthy_and_leaves_nothing(demo, tm
 
 
 @linux_only
+@pytest.mark.parametrize("demo", ["stuck"], indirect=True)
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_it_binds_to_loopback_and_cleans_up_however_it_ends(demo, tmp_path, ending):
     assert any("reconcile --yes" in line for line in demo.stdout)
