@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 from contextlib import suppress
@@ -54,7 +55,7 @@ def gitea(isolated, tmp_path_factory):
     with subprocess.Popen([*command, "web"], stdout=subprocess.DEVNULL, env=env) as server:
         try:
             until(is_up)
-            yield url, done.stdout.split()[-1]
+            yield url, re.search("[0-9a-f]{40}", done.stdout)[0]  # Its log may come before or after.
         finally:
             server.kill()
 
