@@ -94,6 +94,9 @@ def _is_stranded(
     shared = found & {*old, ("Intent", _stem(path)), ("Cluster", _stem(path))}
     if documents := {name for name in shared if isinstance(name, tuple)}:
         return not documents <= loaded()
+    is_ours = any(isinstance(name, bytes) and API_VERSION.encode() in name for name in found)
+    if is_ours and _stem(path) in found and not any(isinstance(name, tuple) for name in found):
+        return True  # It was moved and broken at once.
     return bool(shared - {_stem(path)} or (shared and posixpath.dirname(stray) == posixpath.dirname(path)))
 
 

@@ -177,3 +177,9 @@ def test_a_file_that_is_split_loses_none_of_its_intents_to_an_unread_half(runnin
     running.write("intents/store.yaml", shop)
     running.remove("intents/store")
     assert (run := running.reconcile()).changes == run.errors == []
+
+
+def test_a_file_that_is_misplaced_and_broken_in_one_push_deletes_nothing(running, clusters):
+    running.write("workloads/shop.yaml", (running.root / "intents/shop.yaml").read_bytes() + b"more: [")
+    running.remove("intents/shop.yaml")
+    assert_held(running, clusters, "misplaced", "workloads/shop.yaml")
