@@ -4,26 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from pydantic import Field
-
 from reconciler.documents.cache import Cached
+from reconciler.documents.model_cache import load_models, save_models
 from reconciler.engine.inputs import Inputs
-from reconciler.model.decisions import SUSPENDED, Decision
+from reconciler.model.decisions import SUSPENDED
 from reconciler.model.fleet import Fleet
-from reconciler.model.record import Record
 from reconciler.model.state import State
-from reconciler.model.status import ClusterStatus
 from reconciler.plan.baseline import carried_out
 from reconciler.plan.memo import Memo
 from reconciler.plan.planner import Planner
 from reconciler.programs import PACKAGES, build_of
 from reconciler.rollout.clock import Clock
-
-
-class _Kept(Record):
-    decisions: dict[str, Decision] = Field(alias="decisions")
-    status: dict[str, ClusterStatus] = Field(alias="status")
-    epoch: int = Field(alias="epoch")
 
 
 def after(
@@ -42,18 +33,17 @@ def as_if_run(inputs: Inputs, fleet: Fleet, commit: str, now: datetime, memo: Me
     """The baseline when there is no state. Gates are unknown, so the base is assumed to have run since its commit."""
     since = min(inputs.repository.time_of(commit), now)
     cached = Cached.latest("baseline", fleet.name, commit, inputs.repository.path, since, list(map(build_of, PACKAGES)))
-    if data := cached.read():
-        kept = _Kept.model_validate_json(data)
-        record = inputs.record_after(State(), {}).replace(commit=commit, epoch=kept.epoch)
-        state = State(record, kept.decisions, kept.status)
+    if kept := load_models(cached):
+        epoch, decisions, status = kept
+        state = State(inputs.record_after(State(), {}).replace(commit=commit, epoch=epoch), decisions, status)
     else:
         planner = Planner(fleet, commit, inputs.fleet_at, inputs.repository)  # No `push`, so the tip cannot affect it.
         state = _after(inputs, planner, commit, State(), since, memo, ())
         holds = {decision.hold.code for decision in state.decisions.values() if decision.hold}
         # Cache only stable results: a remote source's tag may move, and other holds may be due to a host that is down.
         if state.fleet and holds <= {"unplaced", SUSPENDED} and not planner.renderer.has_fetched:
-            kept = _Kept.of(decisions=state.decisions, status=state.status, epoch=state.fleet.epoch)
-            cached.write(kept.model_dump_json(exclude_defaults=True).encode())
+            state.compute_checksums()
+            save_models(cached, (state.fleet.epoch, state.decisions, state.status))
     is_timed = any(intent.spec.schedule for intent in fleet.intents.values())
     return after(inputs, fleet, commit, state, now, memo) if is_timed else state
 

@@ -120,6 +120,12 @@ class State:
     """The Capabilities that targets are pinned to, by digest."""
     problems: Problems = field(default_factory=Problems)
 
+    def compute_checksums(self) -> None:
+        """Computes those that every plan asks for, so that they are cached along with their records."""
+        statuses = (each for status in self.status.values() for each in status.targets.values())
+        for record in (*self.decisions.values(), *statuses):
+            record.checksum  # noqa: B018
+
     def status_of(self, intent: str, cluster: str) -> TargetStatus:
         status = self.status.get(cluster)
         return status.targets.get(intent, UNSEEN) if status else UNSEEN

@@ -10,7 +10,7 @@ from reconciler.model.assignment import Assignment, Goal, TargetWork
 from reconciler.model.decisions import Decision, Phase, Target
 from reconciler.model.problems import Refusal
 from reconciler.model.state import State
-from reconciler.model.status import ClusterStatus, Health, Sync, TargetStatus
+from reconciler.model.status import UNSEEN, ClusterStatus, Health, Sync, TargetStatus
 from reconciler.plan.planner import Plan, Planner
 from reconciler.plan.removed_clusters import returned
 from reconciler.plan.renames import renamed
@@ -101,11 +101,11 @@ def carried_out(
     status = {name: ClusterStatus(cluster=name, reachable=True, since=now) for name in clusters} | dict(plan.status)
     applied: dict[str, dict[str, TargetStatus]] = defaultdict(dict)
     for name, decision in decisions.items():
+        last = UNSEEN
         for t in decision.staying:
-            seen = state.status_of(name, t.cluster)
-            is_new = not (seen.runs(t) or t.dormant or t.deferred)
-            as_done = {"sync": Sync.APPLIED, "health": Health.HEALTHY, "revision": t.revision, "digest": t.digest}
-            applied[t.cluster] |= {name: seen.replace(**as_done)} if is_new else {}
+            if not ((seen := state.status_of(name, t.cluster)).runs(t) or t.dormant or t.deferred):
+                seen = seen.replace(sync=Sync.APPLIED, health=Health.HEALTHY, revision=t.revision, digest=t.digest)
+                applied[t.cluster][name] = last = last if last == seen else seen  # Shared, to save memory.
     status = {name: found.replace(targets=found.targets | applied[name]) for name, found in status.items()}
     return replace(plan.state(state.fleet.replace(commit=commit)), decisions=decisions, status=status)
 

@@ -5,7 +5,6 @@ and wins or loses ownership conflicts, as it would if it were planned.
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
 from graphlib import TopologicalSorter
 from hashlib import sha256
 
@@ -30,10 +29,10 @@ class Resting:
         self.page = memo.page(fleet.name, _shared(fleet, state, calendar)) if memo and self._is_on else Page()
         self.digests: dict[str, str] = {}
         """The digests of the resting intents, in dependency order."""
-        for intent in self._in_order(self.page.intents):
-            noted, *reads = self.page.intents[intent.name]
-            if self._digest(intent, reads) == noted:
-                self.digests[intent.name] = noted
+        for name, needs in self._in_order(self.page.intents):
+            noted, *reads = self.page.intents[name]
+            if self._digest(name, needs, reads) == noted:
+                self.digests[name] = noted
 
     def __contains__(self, name: object) -> bool:
         return name in self.digests
@@ -51,33 +50,31 @@ class Resting:
     def note(self, unchanged: dict[str, list[str]]) -> None:
         """Caches the planned intents whose decisions did not change. `unchanged` maps each to what its sources read."""
         kept = {name: self.page.intents[name] for name in self.digests}
-        for intent in self._in_order(unchanged) if self._is_on else ():
-            if _may_rest(intent, self._state.decisions[intent.name]) and (
-                found := self._digest(intent, unchanged[intent.name])
-            ):
-                self.digests[intent.name], kept[intent.name] = found, [found, *unchanged[intent.name]]
+        for name, needs in self._in_order(unchanged) if self._is_on else ():
+            may_rest = _may_rest(self._fleet.intents[name], self._state.decisions[name])
+            if may_rest and (found := self._digest(name, needs, unchanged[name])):
+                self.digests[name], kept[name] = found, [found, *unchanged[name]]
         self.page.intents = kept
 
-    def _in_order(self, names: Collection[str]) -> list[Intent]:
-        intents = [self._fleet.intents[name] for name in names if name in self._fleet.intents]
-        needs = {intent.name: needs for intent in intents if (needs := intent.needs)}
-        later = (name for name in TopologicalSorter(needs).static_order() if name in needs)
-        return [
-            *(intent for intent in intents if intent.name not in needs),
-            *map(self._fleet.intents.__getitem__, later),
-        ]
+    def _in_order(self, names: Collection[str]) -> list[tuple[str, Sequence[str]]]:
+        """The intents, each after its dependencies and with them."""
+        intents = self._fleet.intents
+        needs = {name: intents[name].needs for name in names if name in intents}
+        dependents = {name: each for name, each in needs.items() if each}
+        later = (name for name in TopologicalSorter(dependents).static_order() if name in dependents)
+        return [*(pair for pair in needs.items() if not pair[1]), *((name, needs[name]) for name in later)]
 
-    def _digest(self, intent: Intent, reads: Sequence[str]) -> str | None:
-        state, name = self._state, intent.name
-        needs = [self.digests.get(each) for each in intent.needs]
-        if (decision := state.decisions.get(name)) is None or None in needs:
+    def _digest(self, name: str, needs: Sequence[str], reads: Sequence[str]) -> str | None:
+        state, below = self._state, list(map(self.digests.get, needs))
+        if (decision := state.decisions.get(name)) is None or None in below:
             return None
-        file = self._fleet.origins["Intent", name].file
-        seen = [(state.status_of(name, target.cluster), state.scaled(target)) for target in decision.targets]
-        with suppress(Refusal, orjson.JSONEncodeError):  # A file that cannot be read, or has no name in UTF-8.
-            files = file, self._fleet.digests.get(file), reads, [self._answers[read] for read in reads]
-            return sha256(orjson.dumps((files, decision, seen, needs), default=vars)).hexdigest()[:32]
-        return None
+        file, targets = self._fleet.origins["Intent", name].file, decision.targets
+        seen = [(state.status_of(name, target.cluster).checksum, state.scaled(target)) for target in targets]
+        try:
+            files = file, self._fleet.digests.get(file), reads, list(map(self._answers.__getitem__, reads))
+            return sha256(orjson.dumps((files, decision.checksum, seen, below))).hexdigest()[:32]
+        except (Refusal, orjson.JSONEncodeError):  # A file that cannot be read, or has no name in UTF-8.
+            return None
 
 
 def _shared(fleet: Fleet, state: State, calendar: Calendar) -> str:

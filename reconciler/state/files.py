@@ -1,6 +1,5 @@
 """State to files and back."""
 
-import marshal
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -10,6 +9,7 @@ import orjson
 from pydantic import Field, ValidationError
 
 from reconciler.documents.cache import Cached
+from reconciler.documents.model_cache import load_models, save_models
 from reconciler.documents.read import read, reading
 from reconciler.documents.write import write
 from reconciler.documents.yaml_values import read_yaml
@@ -59,7 +59,7 @@ def read_state(tree: Tree, known: Read) -> State:
         {each.digest: each for each in folders.records(Capabilities, "capabilities")},
         _problems(tree),
     )
-    folders.save()
+    folders.save(state)
     return state
 
 
@@ -178,31 +178,29 @@ def _target_text(as_json: bytes) -> str:
 
 
 class _Folders:
-    """Parsing YAML is most of what reading a state takes, so each record is also kept as JSON in the user's cache."""
+    """Parsing YAML is most of what reading a state takes, so the records are also kept in the user's cache."""
 
     def __init__(self, tree: Tree, known: Read, fleet: str, version: int) -> None:
         self._tree, self._known = tree, known
         self._file = None if known else Cached.latest("state", fleet, version)
-        self._kept: dict[str, bytes] = marshal.loads(data) if self._file and (data := self._file.read()) else {}
-        self._found: dict[str, bytes] = {}
+        self._kept: Read = (self._file and load_models(self._file)) or {}
+        self._found: Read = {}
+        known |= self._kept
 
     def records(self, model: type[R], folder: str, migrated: Callable[[Any], Any] = lambda value: value) -> list[R]:
         tree, known = self._tree, self._known
         digests = {path: tree.digest(path) for path in tree.files(folder, (".yaml",))}
         changed = {path: digest for path, digest in digests.items() if digest != known.get(path, (None,))[0]}
-        with reading({path: tree.read(path) for path, each in changed.items() if path + each not in self._kept}):
+        with reading({path: tree.read(path) for path in changed}):
             for path, digest in changed.items():
-                if text := self._kept.get(path + digest):
-                    known[path] = digest, model.model_validate_json(text)
-                else:
-                    known[path] = digest, (record := _record(model, migrated(_value(tree, path)), path))
-                    text = record.model_dump_json(exclude_defaults=True).encode() if self._file else b""
-                self._found[path + digest] = text
+                known[path] = digest, _record(model, migrated(_value(tree, path)), path)
+        self._found |= {path: known[path] for path in digests}
         return [known[path][1] for path in digests]
 
-    def save(self) -> None:
-        if self._file and self._found.keys() != self._kept.keys():
-            self._file.write(marshal.dumps(self._found))
+    def save(self, state: State) -> None:
+        if self._file and self._found != self._kept:
+            state.compute_checksums()
+            save_models(self._file, self._found)
 
 
 def _value(tree: Tree, path: str) -> Any:
