@@ -192,12 +192,12 @@ def read_inputs(
     name = known.name if known else DEFAULT_STATE_BRANCH
     store, under = (repository.checkout, TRACKING) if as_fetched else (repository.state_store, BRANCHES)
     while True:
-        branch = (
-            known.fetch()
-            if known and known.name == name
-            else StateBranch(store, name, under, repository.allowed_signers)
-        )
-        snapshot = source()
+        with repository.reading_state_and_source():
+            is_known = known and known.name == name
+            branch = (
+                known.fetch() if known and is_known else StateBranch(store, name, under, repository.allowed_signers)
+            )
+            snapshot = source()
         name = _state_branch(snapshot.tree) or name
         if name == branch.name:
             break

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -15,7 +15,7 @@ import platformdirs
 import pygit2
 from filelock import FileLock, Timeout
 from pygit2.enums import ConfigLevel, FetchPrune
-from pygit2.remotes import PushUpdate
+from pygit2.remotes import PushUpdate, RemoteHead
 
 from reconciler.git.access import Access, configure, without_password
 from reconciler.git.config import entries, origin_url, own_settings, rewritten, settings
@@ -48,6 +48,8 @@ class RemoteStore(Store):
         self._home = home if home is not None else self.repository
         self._url, self._push_url = self._rewritten(url)
         self._redirected: set[str] = set()
+        self._expected: list[str | None] = []
+        self._resolved: dict[str | None, Tip] = {}
         server = _server(self._url)
         self._with_token = fleet_url is None or (all(server) and server == _server(self._reached(fleet_url)))
         for each in (self._push_url, self._url):
@@ -83,19 +85,32 @@ class RemoteStore(Store):
     def is_gone(self) -> bool:
         return not Path(self.repository.path, _READY).exists()
 
+    @contextmanager
+    def expecting(self, ref: str | None) -> Iterator[None]:
+        self._expected = [ref]
+        try:
+            yield
+        finally:
+            self._expected, self._resolved = [], {}
+
     def resolve(self, ref: str | None) -> Tip | None:
         # Asking the server each time, not the mirror's refs, is what shows that a branch was deleted.
+        resolved, self._resolved = self._resolved, {}
+        if ref in resolved:
+            return resolved[ref]
         with self._connection(self._url) as (remote, access, proxy):
             heads = {head.name: head for head in remote.list_heads(connect=False)}
-            if ref is None or ref == "HEAD":
-                ref = (heads["HEAD"].symref_target or "HEAD") if "HEAD" in heads else BRANCHES + "main"
-            name = next((name for name in (ref, BRANCHES + ref, TAGS + ref) if name in heads), None)
-            if name and (found := heads[name].oid) not in self.repository:
-                refspec = f"+{name}:refs/mirror/{_slug(name)}"
-                remote.fetch([refspec], callbacks=access, prune=FetchPrune.PRUNE, proxy=proxy)
-        if name is None:
-            return self._bare_commit(ref)
-        return Tip(str(self.repository[found].peel(pygit2.Commit).id), None if name == "HEAD" else name)
+            # A server reads its refs one by one. Only a tip that we already had is surely no later than the others.
+            is_known = (first := _named(ref, heads)) is None or heads[first].oid in self.repository
+            names = {each: name for each in (ref, *self._expected * is_known) if (name := _named(each, heads))}
+            if missing := {name for name in names.values() if heads[name].oid not in self.repository}:
+                refspecs = [f"+{name}:refs/mirror/{_slug(name)}" for name in missing]
+                remote.fetch(refspecs, callbacks=access, prune=FetchPrune.PRUNE, proxy=proxy)
+        self._resolved = {
+            each: Tip(str(self.repository[heads[name].oid].peel(pygit2.Commit).id), None if name == "HEAD" else name)
+            for each, name in names.items()
+        }
+        return self._resolved.pop(ref, None) or self._bare_commit(ref or "")
 
     def _bare_commit(self, ref: str) -> Tip | None:
         if not re.fullmatch("[0-9a-f]{7,40}", ref):
@@ -188,6 +203,12 @@ def _without_delay() -> Iterator[None]:
             found.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         finally:
             found.detach()
+
+
+def _named(ref: str | None, heads: Mapping[str | None, RemoteHead]) -> str | None:
+    if ref is None or ref == "HEAD":
+        ref = (heads["HEAD"].symref_target or "HEAD") if "HEAD" in heads else BRANCHES + "main"
+    return next((name for name in (ref, BRANCHES + ref, TAGS + ref) if name in heads), None)
 
 
 def _server(url: str) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -216,6 +216,9 @@ class Repository(ExitStack):
         if not (self._folder.is_dir() or snapshot.tree.exists("reconciler.yaml") or snapshot.tree.exists("intents")):
             raise Refusal.of("no-fleet", f"there is no folder {self._folder}; check --path")
         return snapshot
+
+    def reading_state_and_source(self) -> AbstractContextManager[None]:
+        return self._source.expecting(self._address.ref) if self._source else nullcontext()
 
     def committed(self) -> Snapshot:
         store, ref = self._source, self._address.ref

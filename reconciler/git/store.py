@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pygit2
@@ -43,6 +44,11 @@ class Store(ABC):
     @abstractmethod
     def resolve(self, ref: str | None) -> Tip | None:
         """The current commit of a branch, tag or commit ID, fetched if need be. None stands for HEAD."""
+
+    @contextmanager
+    def expecting(self, ref: str | None) -> Iterator[None]:
+        """In here, `ref` will be resolved after another, so a server may be asked for both at once."""
+        yield
 
     @abstractmethod
     def advance(self, ref: str, old: str | None, new: str) -> None:

@@ -104,3 +104,19 @@ def test_a_commit_that_only_a_tag_reaches_is_found(repo):
     repo.git("push", "--quiet", "origin", f"{lone}:refs/tags/v1")
     with closing(RemoteStore(repo.url, 30)) as store:
         assert store.resolve(lone).commit == lone
+
+
+def test_the_source_and_a_known_state_branch_take_one_request(repo):
+    def resolved(store):
+        with store.expecting("main"):
+            state = store.resolve("state").commit
+            repo.write("notes.txt", "more")
+            later = repo.push()
+            return state, store.resolve("main").commit == later
+
+    repo.push()
+    with closing(RemoteStore(repo.url, 30)) as store:
+        assert (commit(store, None, "first"), False) == resolved(store)
+        # Another writer's decisions may be of a later commit than the source that the server listed beside them.
+        with closing(LocalStore(repo.origin)) as other:
+            assert (commit(other, other.resolve("state").commit, "second"), True) == resolved(store)
