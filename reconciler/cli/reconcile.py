@@ -1,6 +1,8 @@
 """`reconcile`: one pass, or its dry run."""
 
+import os
 import sys
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +27,7 @@ from reconciler.cli.options import (
 from reconciler.kube import startup
 
 if TYPE_CHECKING:
+    from reconciler.kube.connections import Connections
     from reconciler.model.results.result import Result
 
 
@@ -132,8 +135,7 @@ def reconcile(
         dry_run and base is None
     ):  # The files under review say where Prometheus is, and must not choose who gets a token.
         prometheus_token_file = tuple(given for given in prometheus_token_file if "://" in given)
-    if not offline:
-        startup.import_aiohttp()
+    connections = None if offline else click.get_current_context().with_resource(closing(_connections(options)))
     from reconciler.cli import output
     from reconciler.engine.reconcile import reconcile as run_pass
     from reconciler.engine.request import Request
@@ -157,6 +159,7 @@ def reconcile(
             prometheus=prometheus_access(prometheus_token_file, prometheus_ca_file),
             git_host=None if dry_run else git_host(options, git_provider, git_api),
             confirm=_confirm if asks else None,
+            connections=connections,
         )
     )
     if markdown:
@@ -167,6 +170,21 @@ def reconcile(
     if exit_code and result.ok and result.changes:
         sys.exit(output.CHANGES_FOUND)
     output.finish(result.ok)
+
+
+def _connections(options: Options) -> "Connections":
+    """Made before the engine is imported, as that is most of the time for which the servers can work ahead."""
+    startup.import_aiohttp()
+    from reconciler.documents.cache import Cached
+    from reconciler.kube.connections import Connections
+    from reconciler.kube.connector import Connector
+
+    timeout = options.timeout.total_seconds()
+    connections = Connections(Connector(options.kubeconfig, timeout))
+    repo = options.repo.rpartition("@")[2]  # A token in the URL changes from run to run.
+    place = (Path.cwd(), repo, options.path, options.kubeconfig or os.environ.get("KUBECONFIG"))
+    connections.prefetch(Cached.latest("reads", ascii(place), options.cluster, options.intent), timeout)
+    return connections
 
 
 def _confirm(preview: "Result") -> bool:

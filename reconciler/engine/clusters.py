@@ -1,12 +1,12 @@
 """Syncing all clusters concurrently."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 
-from reconciler.kube.api import Api, connect
-from reconciler.kube.connector import Connector
+from reconciler.kube.api import Api
+from reconciler.kube.connections import Connections
 from reconciler.kube.queue import SyncQueue
 from reconciler.model.assignment import Assignment
 from reconciler.sync.cluster import ClusterSync, Mode, SyncOptions, SyncReport
@@ -20,7 +20,7 @@ async def _never(_: Assignment) -> bool:
 def sync_all(
     assignments: Mapping[str, Assignment],
     options: SyncOptions,
-    connector: Connector,
+    connections: Connections,
     is_current: Callable[[Assignment], Awaitable[bool]] = _never,
     unvetted: Collection[str] = (),
 ) -> list[SyncReport]:
@@ -30,23 +30,20 @@ def sync_all(
     if options.mode is Mode.OFFLINE:
         return [ClusterSync(each, options).offline() for each in chosen]
 
-    @asynccontextmanager
-    async def connection(assignment: Assignment, server: str | None) -> AsyncIterator[Api]:
-        credentials = await connector.credentials(assignment.cluster)
+    def connection(assignment: Assignment, server: str | None) -> AbstractAsyncContextManager[Api]:
         manager, on_answer = Ownership(assignment.context.fleet.name).manager, partial(queue.answered, server)
-        async with connect(credentials, manager, options.timeout, on_answer) as api:
-            yield api
+        return connections.api(assignment.cluster, manager, options.timeout, on_answer)
 
     async def one(assignment: Assignment) -> SyncReport:
         if assignment.cluster.name in unvetted:
             return ClusterSync(assignment, options).offline()
-        async with queue.turn(server := connector.shared_address(assignment.cluster)):
+        async with queue.turn(server := connections.connector.shared_address(assignment.cluster)):
             sync = ClusterSync(assignment, options)
             return await sync.run(partial(connection, assignment, server), partial(is_current, assignment))
 
-    async def everywhere() -> None:  # `asyncio.run` would spend long on the repr of a result.
+    async def everywhere() -> None:  # asyncio would spend long on the repr of a result.
         reports.extend(await asyncio.gather(*map(one, chosen)))
 
     reports, queue = list[SyncReport](), SyncQueue()
-    asyncio.run(everywhere())
+    connections.run(everywhere())
     return reports

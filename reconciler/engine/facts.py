@@ -72,7 +72,8 @@ class FactsReader:
         }
         limit = max(request.address.timeout, PATIENCE_SECONDS)
         options = SyncOptions(Mode.FACTS, Scope(), request.now(), PATIENCE_SECONDS, False, limit, request.prometheus)
-        reports = sync_all(visits, options, request.connector())
+        with request.connected() as connections:
+            reports = sync_all(visits, options, connections)
         self._read |= asked
         self._silent |= {report.cluster for report in reports if has_errors(report.problems)}
         problems += (problem for report in reports for problem in report.problems if problem.severity == "warning")

@@ -27,8 +27,12 @@ POLL_SECONDS = 0.5
 def reconcile(request: Request, sync: SyncAll = sync_all) -> Result:
     # A preview must be complete, so it waits for every download. A pass runs another round for a late one.
     on_download = None if request.dry_run or request.confirm else lambda: None
-    with closing(Reconciler(request, on_download)) as reconciler, keeping_manifests(request.address.place):
-        run = Run(request, reconciler, sync)
+    with (
+        request.connected() as connections,
+        closing(Reconciler(replace(request, connections=connections), on_download)) as reconciler,
+        keeping_manifests(request.address.place),
+    ):
+        run = Run(request, reconciler, sync, connections)
         try:
             if request.dry_run:
                 _dry_run(run, request)

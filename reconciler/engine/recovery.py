@@ -31,7 +31,8 @@ def recovered(inputs: Inputs, request: Request, unvetted: Collection[str] = ()) 
     idle = assign(inputs.planner, empty, inputs.home, [name for name in inputs.fleet.clusters if name not in unvetted])
     refusals = overlaps((each.cluster for each in idle.values()), {}, request.connector())
     idle = {name: replace(each, refusal=refusals.get(name)) for name, each in idle.items()}
-    probes = sync_all(idle, SyncOptions(Mode.PROBE, Scope(), now, request.address.timeout), request.connector())
+    with request.connected() as connections:
+        probes = sync_all(idle, SyncOptions(Mode.PROBE, Scope(), now, request.address.timeout), connections)
     found = _from(probes, inputs, now, is_asked_for=request.recover)
     if found and not request.switch_source:
         require_same_source(inputs, found, ref=not request.dry_run)

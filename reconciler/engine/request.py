@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import field
 from datetime import UTC, datetime, timedelta
 
 from reconciler.git.repository import Address
+from reconciler.kube.connections import Connections
 from reconciler.kube.connector import Connector
 from reconciler.kube.git_host import GitHost
 from reconciler.kube.prometheus import PrometheusAccess
@@ -40,6 +42,11 @@ class Request:
     """Called with the dry run's result before anything is written. Returning False cancels the pass."""
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     sleep: Callable[[float], None] = time.sleep
+    connections: Connections | None = None
+    """A command's. Without them, each sync of all clusters connects afresh."""
+
+    def connected(self) -> AbstractContextManager[Connections]:
+        return nullcontext(self.connections) if self.connections else closing(Connections(self.connector()))
 
     def connector(self) -> Connector:
         return Connector(self.kubeconfig, self.address.timeout, is_controller=self.is_continuous)

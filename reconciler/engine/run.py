@@ -8,25 +8,26 @@ from dataclasses import replace
 from reconciler.engine.commit_statuses import CommitReporter
 from reconciler.engine.request import Request
 from reconciler.engine.step import Reconciler, StepInput, StepResult
-from reconciler.kube.connector import Connector
+from reconciler.kube.connections import Connections
 from reconciler.model.assignment import Assignment
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.results.result import Change, PlanSummary, Result, Scope
 from reconciler.plan.baseline import with_baseline
 from reconciler.plan.summary import summary, with_reasons
 from reconciler.sync.cluster import Mode, SyncOptions, SyncReport
+from reconciler.sync.resting import RestingCache
 
 _TOLD_ONCE = ("left-behind", "cluster-rebuilt", "claim-kept", "server-warning", "stale-pods")
 
 SyncAll = Callable[
-    [Mapping[str, Assignment], SyncOptions, Connector, Callable[[Assignment], Awaitable[bool]], Collection[str]],
+    [Mapping[str, Assignment], SyncOptions, Connections, Callable[[Assignment], Awaitable[bool]], Collection[str]],
     list[SyncReport],
 ]
 
 
 class Run:
-    def __init__(self, request: Request, reconciler: Reconciler, sync: SyncAll) -> None:
-        self._request, self._reconciler, self._sync, self._connector = request, reconciler, sync, request.connector()
+    def __init__(self, request: Request, reconciler: Reconciler, sync: SyncAll, connections: Connections) -> None:
+        self._request, self._reconciler, self._sync, self._connections = request, reconciler, sync, connections
         self._ours = self._latest = StepResult()
         """The last step that decided, and the last of all."""
         self._summary = PlanSummary()
@@ -71,10 +72,14 @@ class Run:
         request, loaded = self._request, self._ours.loaded
         assert loaded is not None
         assignments = with_baseline(loaded.planner, self._ours.assignments, loaded.baseline)
+        fleet, timeout = loaded.planner.fleet, request.address.timeout
+        resting = None if mode is Mode.OFFLINE else RestingCache(fleet.name, fleet.settings.spec.health)
         options = SyncOptions(
-            mode, request.scope, request.now(), request.address.timeout, request.verify, prometheus=request.prometheus
+            mode, request.scope, request.now(), timeout, request.verify, prometheus=request.prometheus, resting=resting
         )
-        reports = self._sync(assignments, options, self._connector, self._reconciler.is_current, loaded.unvetted)
+        reports = self._sync(assignments, options, self._connections, self._reconciler.is_current, loaded.unvetted)
+        if resting:
+            resting.save()
         if self._ours.quiet:
             self._ours.quiet.note(reports)
         # Each sync reports its problems again, except those that it reports only when it writes.
@@ -88,7 +93,7 @@ class Run:
             return self._reconciler.is_current(self._latest.assignments[assignment.cluster.name])
 
         options = SyncOptions(Mode.APPLY, scope, self._request.now(), self._request.address.timeout)
-        reports = self._sync(assignments, options, self._connector, is_current, ())
+        reports = self._sync(assignments, options, self._connections, is_current, ())
         self.findings += (problem for report in reports for problem in report.problems)
         self.changes += (written := [change for report in reports for change in report.changes])
         return written

@@ -37,6 +37,11 @@ class Credentials:
         """The digest of the server's URL and its CA."""
         return digest([self.server, self.tls.server_name, pem(self._cluster, _AUTHORITY).split()])
 
+    @property
+    def signs_in(self) -> bool:
+        """Whether it takes a program or a service to get a credential."""
+        return self._issuer is not None
+
     def with_token(self, token: str) -> "Credentials":
         return Credentials(self._cluster, {"token": token})
 

@@ -9,6 +9,7 @@ from yarl import URL
 from reconciler import __version__
 from reconciler.proxies import proxy_for
 
+Session = aiohttp.ClientSession
 FAILURES = (aiohttp.ClientError, OSError, EOFError, UnicodeError)
 
 
@@ -16,7 +17,7 @@ class SocksError(aiohttp.ClientError):
     """The proxy cannot be reached, or will not connect us."""
 
 
-def session(url: str, proxy: str | None = None, **options: Any) -> aiohttp.ClientSession:
+def session(url: str, proxy: str | None = None, **options: Any) -> Session:
     """A session for one server. aiohttp's `trust_env` looks up the proxy in a thread per request, and reads .netrc."""
     through = URL(proxy or proxy_for(url) or "")
     if through.scheme in ("socks5", "socks5h"):

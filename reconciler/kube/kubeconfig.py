@@ -18,8 +18,7 @@ from reconciler.kube.auth.oidc_provider import TOKENS, oidc_provider
 from reconciler.kube.credentials import Credentials, pem
 from reconciler.kube.errors import Unreachable
 from reconciler.model.problems import FieldPath, Refusal, suggestion
-from reconciler.model.spec.fields import as_list
-from reconciler.model.values import Json, dig
+from reconciler.model.values import Json, as_list, dig
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from reconciler.kube.credentials import Credentials
+    from reconciler.kube.http import Session
     from reconciler.kube.transport import Transport
 
 _BUNDLE = "SSL_CERT_FILE"
@@ -24,9 +25,12 @@ def import_aiohttp() -> None:
 
 
 def open_transport(
-    credentials: "Credentials", timeout: float, on_answer: Callable[[], None] = lambda: None
+    credentials: "Credentials",
+    timeout: float,
+    on_answer: Callable[[], None] = lambda: None,
+    session: "Session | None" = None,
 ) -> "Transport":
     """A run that contacts no cluster never imports aiohttp."""
     from reconciler.kube.transport import Transport
 
-    return Transport(credentials, timeout, on_answer=on_answer)
+    return Transport(credentials, timeout, on_answer=on_answer, session=session)

@@ -50,7 +50,10 @@ class Transport:
         timeout: float,
         may_write: Callable[[], bool] = lambda: True,
         on_answer: Callable[[], None] = lambda: None,
+        session: http.Session | None = None,
     ) -> None:
+        """A `session` is used in place of one of its own, and is left open."""
+        self._given = session
         self.timeout, self._on_answer, self._may_write = timeout, on_answer, may_write
         self._credentials, self.address = credentials, credentials.address
         self._stalled: dict[str, float] = {}
@@ -69,11 +72,12 @@ class Transport:
         return other
 
     async def __aenter__(self) -> Self:
-        self._session = http.session(self._credentials.server, self._credentials.proxy)
+        self._session = self._given or http.session(self._credentials.server, self._credentials.proxy)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        if self._given is None:
+            await self._session.close()
 
     async def request(
         self, method: str, path: str, query: Mapping[str, str] | None = None, body: Any = None, kind: str = JSON

@@ -93,3 +93,7 @@ def digest(value: Any) -> str:
 
 
 _CANONICAL = orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]

@@ -49,6 +49,7 @@ from reconciler.sync.prune.delete import IsCurrent
 from reconciler.sync.prune.selection import HOLD_DATA, Pruning, by_label, select
 from reconciler.sync.prune.successors import spare_until_replaced
 from reconciler.sync.restarts import warn_of_old_values
+from reconciler.sync.resting import RestingCache
 from reconciler.sync.sealed import masked, unseal
 from reconciler.sync.target import TargetSync
 from reconciler.sync.write import Writer, to_prune
@@ -84,6 +85,7 @@ class SyncOptions:
     prometheus: Callable[[], PrometheusAccess] = PrometheusAccess
     answered: datetime | None = None
     """When the cluster last answered, if the caller knows a later time than the recorded status."""
+    resting: RestingCache | None = None
 
 
 @frozen
@@ -213,7 +215,11 @@ class ClusterSync:
         self._fill(seen, marker)
         if await unseal(targets, seen, differ().is_settled):
             self._fill(seen, marker)
+        if resting := options.resting.on(self._name) if options.resting and not options.verify else None:
+            resting.find(targets, seen)
         ops = await differ().operations(targets, may_undo)
+        if resting:
+            resting.note_diffed(targets)
         begin(targets, ops, self._assignment, cache(lambda: marker.backup if marker.known_as else None))
         self._found = replace(seen, live=dict(seen.live))
         warn_of_old_values(targets, ops)
@@ -237,7 +243,7 @@ class ClusterSync:
         await find_late_binding(api, seen)
         autoscaled = scaled_by_others(targets, seen.live)
         await self._collector.after_sync(api, Synced(seen, autoscaled, not options.scope.intents, bool(self.changes)))
-        after = status.reached(self._before, targets, seen, pruning, ownership, options.now)
+        after = status.reached(self._before, targets, seen, pruning, ownership, options.now, resting)
         works, cluster = [target.work for target in targets if target.in_scope], self._assignment.cluster
         after = await checked(after, works, cluster, options.prometheus, options.now, options.timeout)
         return self._report(after if after == self._assignment.status else after.replace(answered=options.now))

@@ -17,6 +17,7 @@ from reconciler.sync.observe import Observation
 from reconciler.sync.ownership import Ownership
 from reconciler.sync.prune.selection import Pruning, by_label
 from reconciler.sync.prune.successors import starting
+from reconciler.sync.resting import RestingTargets
 from reconciler.sync.target import TargetSync
 
 _MAX_MESSAGE = 500
@@ -30,16 +31,18 @@ def reached(
     pruning: Pruning,
     ownership: Ownership,
     now: datetime,
+    resting: RestingTargets | None,
 ) -> ClusterStatus:
     """A retiring target with nothing left on the cluster is absent from the result."""
     shared = {identity for identity in pruning.desired if identity.type == NAMESPACE}
-    owners = by_label(targets)
+    owners, kept = by_label(targets), {target for target in targets if resting and resting.keeps_status(target, seen)}
     labelled: dict[TargetSync | None, set[ObjectId]] = defaultdict(set)
     for identity, live in seen.live.items():
         owner = owners.get(label(live, INTENT_LABEL))
         if (
             owner
             and owner.in_scope
+            and (owner not in kept or identity.type == NAMESPACE)
             and identity not in pruning.left_behind
             and identity not in shared
             and ownership.is_ours(live)
@@ -48,8 +51,12 @@ def reached(
     statuses = {}
     for target in targets:
         status = before.targets.get(target.intent)
-        if target.in_scope:
+        if target in kept and not labelled[target]:
+            status = target.earlier
+        elif target.in_scope:
             status = _target(target, labelled[target], seen, pruning, ownership, now)
+            if resting and not any(identity.type == NAMESPACE for identity in labelled[target]):
+                resting.note_status(target, seen, status)
         if status:
             statuses[target.intent] = status
     out_of_sight = {key for key in before.left_behind if ObjectId.parse(key).type in seen.unseen}

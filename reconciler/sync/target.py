@@ -92,6 +92,9 @@ class TargetSync:
     """Objects that can be applied only after the prune."""
     is_optimistic: bool = False
     """The target's objects are created with no dry run, and deleted again if one is refused."""
+    digest: str | None = None
+    """Of its desired and live objects, if it may rest. The diff clears it unless all pass the fast test."""
+    is_resting: bool = False
 
     @property
     def intent(self) -> str:

@@ -91,7 +91,8 @@ def test_a_force_push_changes_nothing_and_moves_the_pins_to_commits_that_exist(f
 def test_a_sync_that_lands_after_a_controllers_recovery_does_not_lock_it_out(fleet, clusters):
     def sync(step):
         options = SyncOptions(Mode.APPLY, Scope(), request.now(), 30)
-        return [p.code for report in sync_all(step.assignments, options, request.connector()) for p in report.problems]
+        with request.connected() as connections:
+            return [p.code for report in sync_all(step.assignments, options, connections) for p in report.problems]
 
     def decide(value):
         fleet.intent("web", config_map("web", key=value))

@@ -18,6 +18,7 @@ from reconciler.plan.memo import Memo
 from reconciler.plan.planner import Planner
 from reconciler.report import as_json
 from reconciler.rollout.clock import Clock
+from reconciler.sync.resting import RestingTargets
 from tests.support import nodes
 from tests.support.fleet import config_map, deployment, secret
 from tests.support.planning import NOW, Model, pods, pool
@@ -270,3 +271,40 @@ def test_a_resting_intent_is_planned_again_when_its_pool_is_overfull(cache, plan
     state = replace(step.state, decisions={**step.state.decisions, "q": intruder})
     step.loaded.planner.plan(state, Clock(fleet.now), memo=Memo())
     assert planned[-2:] == [["q"], ["p", "q"]]
+
+
+@pytest.mark.clusters_on_demand
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_a_warm_pass_leaves_nothing_for_a_cold_one_to_do(cache, fleet, clusters, monkeypatch, seed):
+    random, kube, rested, find = Random(seed), clusters.a, [], RestingTargets.find
+
+    def spy(resting, targets, seen):
+        find(resting, targets, seen)
+        rested.extend(target for target in targets if target.is_resting)
+
+    def write(name, image="web:1", **spec):
+        fleet.intent(name, deployment(name, image=image), config_map(name), **spec)
+
+    def annotate(name):
+        kube.patch("ConfigMap", fleet.at(name), {"metadata": {"annotations": {"reconciler/paused": "true"}}})
+
+    events = [
+        lambda name: kube.mark_ready(fleet.at(name)),
+        lambda name: kube.patch("Deployment", fleet.at(name), {"spec": {"replicas": 7}}, by="kubectl-edit"),
+        lambda name: kube.delete("ConfigMap", fleet.at(name)),
+        lambda name: write(name, "web:2"),
+        lambda name: write(name, suspend=True),
+        lambda name: fleet.intent(name, deployment(name)),
+        annotate,
+    ]
+    monkeypatch.setattr(RestingTargets, "find", spy)
+    for name in (names := [f"app-{number}" for number in range(len(events))]):
+        write(name)
+    fleet.reconcile()
+    for name, event in zip(names, random.sample(events, len(events)), strict=True):
+        fleet.run()
+        event(name)
+        fleet.reconcile()
+        with cold(cache):
+            fleet.assert_idle(clusters)
+    assert len(rested) > 40

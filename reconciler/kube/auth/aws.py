@@ -2,16 +2,18 @@
 
 import base64
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reconciler.kube.auth.issuer import Issued
-from reconciler.model.spec.connection import Aws
+
+if TYPE_CHECKING:
+    from reconciler.model.spec.connection import Aws
 
 _LIFETIME = timedelta(minutes=14)
 """EKS accepts a signed request for 15 minutes, whatever its own expiry says."""
 
 
-def aws_token(settings: Aws) -> Issued:
+def aws_token(settings: "Aws") -> Issued:
     import boto3
 
     session = boto3.Session(region_name=settings.region)

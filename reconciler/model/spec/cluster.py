@@ -27,10 +27,9 @@ from reconciler.model.spec.fields import (
     Resources,
     Text,
     Values,
-    as_list,
 )
 from reconciler.model.spec.requires import Properties
-from reconciler.model.values import digest
+from reconciler.model.values import as_list, digest
 
 
 class Taint(Part):

@@ -103,10 +103,6 @@ def shared() -> WrapValidator:
     return WrapValidator(lambda value, check: _shared(value, check, known) if type(value) is dict else check(value))
 
 
-def as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
 def is_namespace(text: str) -> bool:
     return len(text) <= 63 and re.fullmatch(_DNS_LABEL, text) is not None
 

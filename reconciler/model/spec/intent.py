@@ -16,7 +16,6 @@ from reconciler.model.spec.fields import (
     Part,
     Resources,
     Values,
-    as_list,
     is_namespace,
     shared,
 )
@@ -27,7 +26,7 @@ from reconciler.model.spec.schedule import Window
 from reconciler.model.spec.selector import ClusterChoice
 from reconciler.model.spec.source import IgnoredDifference, Image, Patch, SourceSpec
 from reconciler.model.spec.tenant import TENANT_LABEL, TENANT_PREFIX
-from reconciler.model.values import plain
+from reconciler.model.values import as_list, plain
 
 OWN_INTENTS = (TENANT_PREFIX, NETWORK)
 

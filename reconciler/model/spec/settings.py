@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from reconciler.model.k8s.objects import GroupKind
-from reconciler.model.spec.fields import Count, Document, Invalid, Metadata, Part, Text, as_list
+from reconciler.model.spec.fields import Count, Document, Invalid, Metadata, Part, Text
 from reconciler.model.spec.requires import Scalar
+from reconciler.model.values import as_list
 
 DEFAULT_STATE_BRANCH = "reconciler/state"
 

@@ -10,10 +10,9 @@ from reconciler.documents.read import read
 from reconciler.documents.scalars import spell
 from reconciler.documents.yaml_values import read_yaml
 from reconciler.model.problems import FieldPath, Origin, Refusal, dotted
-from reconciler.model.spec.fields import as_list
 from reconciler.model.spec.source import Helm, ValuesFile
 from reconciler.model.tree import Tree
-from reconciler.model.values import Spelled, dig, digest
+from reconciler.model.values import Spelled, as_list, dig, digest
 from reconciler.render.expressions import expanded
 from reconciler.render.sops import with_placeholders
 from reconciler.render.sources.redaction import scalars

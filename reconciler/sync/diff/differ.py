@@ -86,7 +86,8 @@ class Differ:
         self, targets: Sequence[TargetSync], may_undo: Callable[[TargetSync], bool] = lambda _: False
     ) -> list[Operation]:
         """Namespaces and CRDs go first, as the server cannot validate an object that needs one not yet created."""
-        desired = [(target, item) for target in targets if target.is_clear for item in target.desired]
+        clear = (target for target in targets if target.is_clear)
+        desired = [(t, item) for t in clear for item in t.desired if not (t.is_resting and item.manifest)]
         first = await self._diff_all([pair for pair in desired if kind_rank(pair[1].id.type) == FOUNDATION])
         for op in first:
             if op.desired.id.type == CRD and op.target.is_clear:
@@ -113,6 +114,8 @@ class Differ:
 
     async def _diff_all(self, pairs: list[tuple[TargetSync, DesiredObject]]) -> list[Operation]:
         unsettled = [(target, item) for target, item in pairs if item.policy.hook or not self.is_settled(target, item)]
+        for target in (target for target, item in unsettled if item.manifest):
+            target.digest = None
         outcomes = await together(self._try(target, desired) for target, desired in unsettled)
         for (target, desired), outcome in zip(unsettled, outcomes, strict=True):
             if isinstance(outcome, Problem):
