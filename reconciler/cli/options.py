@@ -5,12 +5,14 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec import Struct
+
+from reconciler.model.structs import replace
 
 if TYPE_CHECKING:
     from reconciler.git.repository import Address
@@ -60,8 +62,7 @@ allowed_signers_option = click.option(
 at_option = click.option("--at", type=Time(), help="Plan as if it were this time. UTC, unless it has an offset.")
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     repo: str
     ref: str | None
     path: str
@@ -201,7 +202,7 @@ def shared_options(*formats: str) -> Callable[[Command], Command]:
                 return
             from reconciler.cli.output import refusals_reported
 
-            options = Options(**{name: arguments.pop(name) for name in Options.__dataclass_fields__})
+            options = Options(**{name: arguments.pop(name) for name in Options.__struct_fields__})
             if not options.timeout:
                 raise click.BadParameter("it must be above zero", param_hint="--timeout")
             log_to_stderr(options.verbose)

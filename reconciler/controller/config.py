@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from reconciler.engine.request import Request
 from reconciler.engine.shard import Shard
-from reconciler.model.frozen import frozen
 
 
 class Endpoint(NamedTuple):
@@ -13,8 +14,7 @@ class Endpoint(NamedTuple):
     port: int
 
 
-@frozen
-class Config:
+class Config(Struct, frozen=True):
     """Times are in seconds."""
 
     request: Request

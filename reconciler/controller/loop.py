@@ -6,7 +6,6 @@ import random
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import TypeVar
@@ -24,6 +23,7 @@ from reconciler.model.assignment import Assignment
 from reconciler.model.problems import Problem, has_errors
 from reconciler.model.results.overview import Overview
 from reconciler.model.state import HistoryEntry, State
+from reconciler.model.structs import replace
 from reconciler.sync.cluster import SyncReport
 
 log = logging.getLogger(__name__)

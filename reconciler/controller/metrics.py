@@ -2,7 +2,6 @@
 
 from collections import Counter as Tally
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -12,6 +11,7 @@ from prometheus_client.registry import Collector
 from reconciler import __version__
 from reconciler.model.decisions import SUSPENDED
 from reconciler.model.k8s.demand import units_a_price
+from reconciler.model.structs import replace
 from reconciler.sync.cluster import SyncReport
 
 if TYPE_CHECKING:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from dataclasses import replace
 from ipaddress import ip_address
 
 from aiohttp import web
@@ -12,6 +11,7 @@ from reconciler.controller import logs
 from reconciler.controller.loop import Controller
 from reconciler.engine.overview import rollouts
 from reconciler.model.problems import listing
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, digest
 from reconciler.report.page import data, html
 

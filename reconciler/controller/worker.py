@@ -7,7 +7,6 @@ import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -25,6 +24,7 @@ from reconciler.model.k8s.objects import INTENT_LABEL, label
 from reconciler.model.results.result import Scope
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.status import ClusterStatus, Health, Sync
+from reconciler.model.structs import replace
 from reconciler.model.values import Json
 from reconciler.sync.cluster import ClusterSync, Mode, SyncOptions, SyncReport
 from reconciler.sync.facts.collector import Collector

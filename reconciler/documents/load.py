@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -26,6 +25,7 @@ from reconciler.model.spec.placement import Group, PlacementPolicy
 from reconciler.model.spec.rollout import RolloutPolicy
 from reconciler.model.spec.settings import Settings
 from reconciler.model.spec.tenant import TENANT_PREFIX, Tenant, is_within
+from reconciler.model.structs import replace
 from reconciler.model.tree import Tree, blob_id
 from reconciler.model.values import dig
 

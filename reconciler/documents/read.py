@@ -5,20 +5,20 @@ from contextlib import AbstractContextManager
 from typing import Any
 from weakref import WeakValueDictionary
 
+from msgspec import Struct
+
 from reconciler.documents.json_values import read_json
 from reconciler.documents.lines import Lines
 from reconciler.documents.manifest_cache import is_kept, kept_or
 from reconciler.documents.parser import parsed_ahead, parsing_ahead
 from reconciler.documents.yaml_values import read_yaml
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.policy import PLAIN, SyncPolicy
 from reconciler.model.problems import FieldPath, Origin
 
 SUFFIXES = (".yaml", ".yml", ".json")
 
 
-@frozen
-class Parsed:
+class Parsed(Struct, frozen=True):
     value: Any
     origin: Origin
     set_once: tuple[FieldPath, ...] = ()

@@ -7,11 +7,11 @@ no recursion, and lets us refuse a file as soon as it passes a limit.
 import base64
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from sys import intern
 from typing import Any
 
 import yaml
+from msgspec import Struct
 from yaml import events
 
 from reconciler.documents.lines import line, parse
@@ -87,8 +87,7 @@ def _syntax_problem(error: yaml.MarkedYAMLError, data: bytes | str) -> Problem:
     return Problem("syntax", f"not valid YAML: {cause}{context}. {hint}", line=mark.line + 1 if mark else None)
 
 
-@dataclass(slots=True)
-class _Open:
+class _Open(Struct):
     """A list or map that has begun and not ended."""
 
     value: Any

@@ -3,13 +3,14 @@
 from functools import partial
 from pathlib import Path
 
+from msgspec import Struct
+
 from reconciler.documents.saving import rewrite, write_new
 from reconciler.documents.write import write
 from reconciler.engine.queries import planned, with_state_if_reachable
 from reconciler.git.repository import Address, Repository
 from reconciler.model.decisions import Decision
 from reconciler.model.fleet import Fleet
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Problem, Refusal, has_errors, listing, suggestion
 from reconciler.model.results.result import Scope
 from reconciler.model.spec.approval import APPROVALS, UNKNOWN
@@ -18,8 +19,7 @@ from reconciler.model.spec.rollout import RolloutFields
 from reconciler.render.intent import IntentRenderer
 
 
-@frozen
-class Approved:
+class Approved(Struct, frozen=True):
     file: Path | None = None
     """None if nothing needed approval."""
     wave: str | None = None

@@ -1,20 +1,27 @@
 """The state that a dry run's base would leave, which is what the files under review are compared with."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from reconciler.documents.cache import Cached
-from reconciler.documents.model_cache import load_models, save_models
 from reconciler.engine.inputs import Inputs
-from reconciler.model.decisions import SUSPENDED
+from reconciler.model.decisions import SUSPENDED, Decision
 from reconciler.model.fleet import Fleet
+from reconciler.model.record import Record, decoder
 from reconciler.model.state import State
+from reconciler.model.status import ClusterStatus
+from reconciler.model.structs import replace
 from reconciler.plan.baseline import carried_out
 from reconciler.plan.memo import Memo
 from reconciler.plan.planner import Planner
 from reconciler.programs import PACKAGES, build_of
 from reconciler.rollout.clock import Clock
+
+
+class _Kept(Record):
+    epoch: int
+    decisions: Mapping[str, Decision]
+    status: Mapping[str, ClusterStatus]
 
 
 def after(
@@ -33,17 +40,16 @@ def as_if_run(inputs: Inputs, fleet: Fleet, commit: str, now: datetime, memo: Me
     """The baseline when there is no state. Gates are unknown, so the base is assumed to have run since its commit."""
     since = min(inputs.repository.time_of(commit), now)
     cached = Cached.latest("baseline", fleet.name, commit, inputs.repository.path, since, list(map(build_of, PACKAGES)))
-    if kept := load_models(cached):
-        epoch, decisions, status = kept
-        state = State(inputs.record_after(State(), {}).replace(commit=commit, epoch=epoch), decisions, status)
+    if data := cached.read():
+        kept, record = decoder(_Kept).decode(data), inputs.record_after(State(), {})
+        state = State(record.replace(commit=commit, epoch=kept.epoch), kept.decisions, kept.status)
     else:
         planner = Planner(fleet, commit, inputs.fleet_at, inputs.repository)  # No `push`, so the tip cannot affect it.
         state = _after(inputs, planner, commit, State(), since, memo, ())
         holds = {decision.hold.code for decision in state.decisions.values() if decision.hold}
         # Cache only stable results: a remote source's tag may move, and other holds may be due to a host that is down.
         if state.fleet and holds <= {"unplaced", SUSPENDED} and not planner.renderer.has_fetched:
-            state.compute_checksums()
-            save_models(cached, (state.fleet.epoch, state.decisions, state.status))
+            cached.write(_Kept(epoch=state.fleet.epoch, decisions=state.decisions, status=state.status).json)
     is_timed = any(intent.spec.schedule for intent in fleet.intents.values())
     return after(inputs, fleet, commit, state, now, memo) if is_timed else state
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from reconciler.engine.baseline import after, as_if_run
 from reconciler.engine.inputs import Inputs, Loaded, read_inputs, without_state
@@ -15,6 +14,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.problems import Problem, Refusal, suggestion
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.connection import Connection
+from reconciler.model.structs import replace
 from reconciler.model.wait import DELIBERATE
 from reconciler.plan.memo import Memo
 

@@ -1,7 +1,6 @@
 """Reading clusters' facts afresh, for a decision that needs them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 from reconciler.engine.clusters import sync_all
 from reconciler.engine.inputs import Loaded
@@ -10,6 +9,7 @@ from reconciler.model.facts import PARTS, ClusterFacts, FactsRequest
 from reconciler.model.problems import Problem, has_errors
 from reconciler.model.results.result import Scope
 from reconciler.model.state import State
+from reconciler.model.structs import replace
 from reconciler.plan.assignments import assign
 from reconciler.plan.facts import facts_requests
 from reconciler.plan.planner import Plan

@@ -3,7 +3,8 @@
 import asyncio
 import base64
 from collections import defaultdict
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reconciler.engine.discover import cluster_document, list_nodes
 from reconciler.engine.scaffold import name_from, unused
@@ -21,8 +22,7 @@ _PROFILE = GroupKind("multicluster.x-k8s.io", "ClusterProfile")
 _CLUSTER_API = GroupKind("cluster.x-k8s.io", "Cluster")
 
 
-@dataclass
-class _Member:
+class _Member(Struct):
     """A manager may publish a profile beside its Cluster API object, under the same name."""
 
     profile: Json | None = None

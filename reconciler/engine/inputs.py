@@ -3,8 +3,9 @@
 import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from reconciler.documents.load import load_fleet, load_settings
 from reconciler.documents.lost_files import WithLostFiles, lost_files
@@ -22,8 +23,7 @@ from reconciler.plan.planner import Planner
 from reconciler.state.branch import StateBranch
 
 
-@dataclass
-class Inputs:
+class Inputs(Struct, dict=True):
     repository: Repository
     branch: StateBranch
     snapshot: Snapshot
@@ -137,13 +137,12 @@ class Inputs:
             epoch=last.epoch + is_new if last else 1,
             epoch_id=last.epoch_id if last and not is_new else secrets.token_hex(8),
             recovered_until=last.recovered_until if last and last.commit == commit else None,
-            recovered_epoch=last and last.recovered_epoch,
+            recovered_epoch=last.recovered_epoch if last else None,
             lost_files=self.lost or None,
         )
 
 
-@dataclass(eq=False)
-class Loaded:
+class Loaded(Struct, eq=False):
     """What a step works from."""
 
     inputs: Inputs

@@ -1,7 +1,6 @@
 """Which files a step works from: the source's tip if it may decide from that, and otherwise the accepted commit."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from reconciler.engine.dry_run import load_for_dry_run, read_for_dry_run
 from reconciler.engine.inputs import Inputs, Loaded, read_inputs
@@ -12,6 +11,7 @@ from reconciler.engine.request import Request
 from reconciler.git.repository import Repository
 from reconciler.model.problems import Refusal
 from reconciler.model.state import State
+from reconciler.model.structs import replace
 from reconciler.plan.memo import Memo
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 
 from reconciler.documents.load import load_clusters
 from reconciler.engine.inputs import Inputs
@@ -15,6 +14,7 @@ from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.rollout import RolloutFields
 from reconciler.model.spec.rollout_rules import rollout_of
 from reconciler.model.state import State
+from reconciler.model.structs import replace
 from reconciler.placement.allocation import allocate, costs
 
 

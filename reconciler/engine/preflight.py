@@ -3,8 +3,6 @@
 Any other files would read as the removal of everything that they lack.
 """
 
-from dataclasses import replace
-
 from reconciler.engine.inputs import Inputs
 from reconciler.engine.request import Request
 from reconciler.git.repository import Snapshot
@@ -13,6 +11,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.problems import Problem, Refusal, listing, suggestion
 from reconciler.model.results.result import Scope
 from reconciler.model.state import FleetRecord, State
+from reconciler.model.structs import replace
 
 
 class WrongSource(Refusal):

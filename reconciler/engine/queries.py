@@ -1,7 +1,6 @@
 """The commands that contact no cluster and write nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from reconciler.engine import overview
@@ -18,6 +17,7 @@ from reconciler.model.results.summaries import timing, waits
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.rollout import RolloutFields
 from reconciler.model.state import HistoryEntry, State
+from reconciler.model.structs import replace
 from reconciler.placement.fit import MAY_NOT_RUN
 from reconciler.plan.planner import Plan
 from reconciler.plan.remedies import remedies

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from contextlib import closing
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.documents.manifest_cache import keeping_manifests
@@ -15,6 +14,7 @@ from reconciler.engine.step import MAX_CONFLICTS, TOO_MANY_CONFLICTS, Reconciler
 from reconciler.engine.undo import undoing
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.results.result import Result
+from reconciler.model.structs import replace
 from reconciler.sync.cluster import Mode
 
 log = logging.getLogger(__name__)

@@ -1,7 +1,6 @@
 """Rebuilding a lost state branch from the backups in the clusters' markers."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from reconciler.engine.clusters import sync_all
@@ -15,6 +14,7 @@ from reconciler.model.problems import Problem, Refusal, listing
 from reconciler.model.results.result import Scope
 from reconciler.model.state import State, StateBackup
 from reconciler.model.status import ClusterStatus
+from reconciler.model.structs import replace
 from reconciler.model.wait import Wait
 from reconciler.plan.assignments import assign
 from reconciler.sync.cluster import Mode, SyncOptions, SyncReport

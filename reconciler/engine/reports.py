@@ -1,13 +1,13 @@
 """What syncs have found that the state branch does not have yet."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from reconciler.model.facts import ClusterFacts
 from reconciler.model.results.result import Change
 from reconciler.model.state import State
 from reconciler.model.status import ClusterStatus
+from reconciler.model.structs import replace
 from reconciler.sync.cluster import SyncReport
 
 

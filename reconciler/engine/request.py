@@ -3,20 +3,19 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import field
 from datetime import UTC, datetime, timedelta
+
+from msgspec import Struct, field
 
 from reconciler.git.repository import Address
 from reconciler.kube.connections import Connections
 from reconciler.kube.connector import Connector
 from reconciler.kube.git_host import GitHost
 from reconciler.kube.prometheus import PrometheusAccess
-from reconciler.model.frozen import frozen
 from reconciler.model.results.result import Result, Scope
 
 
-@frozen
-class Request:
+class Request(Struct, frozen=True):
     address: Address
     kubeconfig: str | None = None
     scope: Scope = field(default_factory=Scope)

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from reconciler.engine.commit_statuses import CommitReporter
 from reconciler.engine.request import Request
@@ -12,6 +11,7 @@ from reconciler.kube.connections import Connections
 from reconciler.model.assignment import Assignment
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.results.result import Change, PlanSummary, Result, Scope
+from reconciler.model.structs import replace
 from reconciler.plan.baseline import with_baseline
 from reconciler.plan.summary import summary, with_reasons
 from reconciler.sync.cluster import Mode, SyncOptions, SyncReport

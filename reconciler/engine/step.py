@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import field, replace
 from datetime import datetime
 from functools import partial
+
+from msgspec import Struct, field
 
 from reconciler.engine.convergence import has_new_trouble, has_run_a_job, is_in_motion
 from reconciler.engine.facts import FactsReader
@@ -24,9 +25,9 @@ from reconciler.engine.shard import Shard
 from reconciler.git.access import without_password
 from reconciler.git.store import GitError, PushConflict
 from reconciler.model.assignment import Assignment
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Problem, Refusal, has_errors
 from reconciler.model.state import HistoryEntry, Problems, RefusedCommit, State
+from reconciler.model.structs import replace
 from reconciler.plan.assignments import assign
 from reconciler.plan.facts import newly_denied
 from reconciler.plan.planner import Plan
@@ -39,8 +40,7 @@ MAX_CONFLICTS = 20
 TOO_MANY_CONFLICTS = Problem("git-raced", f"other passes moved the state branch {MAX_CONFLICTS} times. Run again.")
 
 
-@frozen
-class StepInput:
+class StepInput(Struct, frozen=True):
     reports: Sequence[SyncReport] = ()
     decides: bool = True
     """False follows the recorded decisions."""
@@ -58,8 +58,7 @@ class StepInput:
     """For other shards' clusters, when their recorded status was last confirmed."""
 
 
-@frozen
-class StepResult:
+class StepResult(Struct, frozen=True):
     loaded: Loaded | None = None
     state: State = field(default_factory=State)
     """With the latest status, pushed or not."""

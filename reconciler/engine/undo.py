@@ -5,10 +5,10 @@ applied again to whatever we wrote. The only objects that this can delete are th
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from reconciler.model.assignment import Assignment, Goal
 from reconciler.model.results.result import Change, Scope
+from reconciler.model.structs import replace
 
 
 def undoing(

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
+from msgspec import Struct
+
 from reconciler.documents.folder import Folder
 from reconciler.downloads import Downloads
 from reconciler.git.access import without_password
@@ -20,7 +22,6 @@ from reconciler.git.store import BRANCHES, TAGS, TRACKING, Store, Tip, short_ref
 from reconciler.git.tree import CommitTree
 from reconciler.git.working_tree import WorkingTree
 from reconciler.model.decisions import Blame
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Refusal
 from reconciler.model.tree import Tree
 
@@ -29,8 +30,7 @@ UNCOMMITTED = "uncommitted"
 _MOST_BLAMED = 50
 
 
-@frozen
-class Address:
+class Address(Struct, frozen=True):
     repo: str = "."
     ref: str | None = None
     path: str = "."
@@ -43,8 +43,7 @@ class Address:
         return ascii((_local_path(self.repo, Path()) or without_password(self.repo), self.path))
 
 
-@frozen
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     tree: Tree
     commit: str = UNCOMMITTED
     ref: str | None = None

@@ -12,9 +12,9 @@ from functools import lru_cache
 from pathlib import Path
 
 import pygit2
+from msgspec import Struct
 
 from reconciler import programs
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Problem, Refusal
 
 DEFAULT_EMAIL = "reconciler@localhost"
@@ -23,8 +23,7 @@ _SSH_SIGNATURE = b"-----BEGIN SSH SIGNATURE-----"
 _TRAILER = "Reconciler-Committer"
 
 
-@frozen
-class Committer:
+class Committer(Struct, frozen=True):
     name: str
     email: str
     key: Path | None

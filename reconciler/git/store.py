@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pygit2
+from msgspec import Struct
 from pygit2.enums import FileMode
 
 from reconciler.git import signatures
 from reconciler.git.tree import CommitTree
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Refusal
 
 BRANCHES = "refs/heads/"
@@ -28,8 +28,7 @@ class PushConflict(Exception):
     """Another writer moved the branch after we read it."""
 
 
-@frozen
-class Tip:
+class Tip(Struct, frozen=True):
     commit: str
     ref: str | None
     """The full name of a branch or tag, or None for a bare commit."""

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
+from msgspec import Struct
+
 from reconciler.documents.folder import Folder
 from reconciler.documents.load import load_documents
 from reconciler.documents.saving import write_new
@@ -12,7 +14,6 @@ from reconciler.importers import emco, fluidos, gitops, kubefed, ovn4nfv, valet
 from reconciler.importers.inputs import read_inputs
 from reconciler.importers.node import Node
 from reconciler.importers.output import Options, Output, numbered
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Problem, Refusal, counted, listing
 from reconciler.model.values import Json, dig
 
@@ -20,8 +21,7 @@ from reconciler.model.values import Json, dig
 IMPORTERS = (fluidos, kubefed, emco, ovn4nfv, valet)
 
 
-@frozen
-class Imported:
+class Imported(Struct, frozen=True):
     files: list[Path]
     problems: list[Problem]
 

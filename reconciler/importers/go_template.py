@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct, field
+
 from reconciler.documents.scalars import spell
-from reconciler.model.frozen import frozen
 from reconciler.model.tree import MAX_FILE_BYTES
 
 MAX_STEPS = 1_000_000
@@ -23,8 +23,7 @@ class TemplateError(Exception):
     line = 1
 
 
-@frozen
-class Missing:
+class Missing(Struct, frozen=True):
     """A missing key. Go prints `<no value>` for it, which is never intended, so printing it is an error."""
 
     name: str
@@ -65,8 +64,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-@dataclass
-class _Node:
+class _Node(Struct):
     line: int
     text: str
     keyword: str | None = None
@@ -134,8 +132,7 @@ def _block(node: _Node, pieces: Iterator[_Node], depth: int) -> _Node:
     return node
 
 
-@dataclass
-class _Run:
+class _Run(Struct):
     functions: Mapping[str, Callable[..., Any]]
     output: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=lambda: [1])

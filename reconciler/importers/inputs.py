@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from reconciler.documents.read import SUFFIXES, read
 from reconciler.importers import gitops, mspl
@@ -16,8 +17,7 @@ from reconciler.model.values import dig
 from reconciler.render.sources.kustomize import NAMES
 
 
-@dataclass
-class Inputs:
+class Inputs(Struct):
     nodes: list[Node] = field(default_factory=list)
     unreadable: dict[Path, Refusal] = field(default_factory=dict)
     has_template: bool = False

@@ -3,14 +3,13 @@
 import copy
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import jsonpatch
+from msgspec import Struct, field
 
 from reconciler.importers.kinds import VERSIONS, current, modernised
 from reconciler.importers.node import Node, tidy
 from reconciler.importers.output import Draft, Output, given, name_of, require
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.objects import GroupKind
 from reconciler.model.values import Json, dig, merge, unexpandable
 from reconciler.render.scopes import CLUSTER_SCOPED
@@ -26,8 +25,7 @@ def knows(value: Json) -> bool:
     return group.endswith(_GROUPS) or (value.get("apiVersion"), value.get("kind")) == ("v1", "Namespace")
 
 
-@frozen
-class _Where:
+class _Where(Struct, frozen=True):
     """The clusters that are in the list, if there is one, and pass every expression."""
 
     names: tuple[str, ...] | None = None
@@ -56,8 +54,7 @@ class _Where:
         return placement if self.names else {"clusters": []}
 
 
-@dataclass
-class _Object:
+class _Object(Struct):
     node: Node
     body: Json
     where: _Where

@@ -1,10 +1,11 @@
 """MSPL, the XML security policies of FLUIDOS. Names in it are case-sensitive, and its bytes are never changed."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from ipaddress import ip_network
 from xml.parsers import expat
+
+from msgspec import Struct, field
 
 from reconciler.importers.node import Node
 from reconciler.importers.offers import latency
@@ -18,8 +19,7 @@ _EVERYWHERE = ("0.0.0.0/0", "::/0")
 _POD_LABEL = "app.kubernetes.io/name"
 
 
-@dataclass
-class _Element:
+class _Element(Struct):
     tag: str
     line: int
     content: str = ""

@@ -1,11 +1,11 @@
 """A part of another system's document that knows where it was written, and whether it has been read."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import field
 from typing import Any
 
+from msgspec import Struct, field
+
 from reconciler.documents.validate import describe
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import FieldPath, Origin, dotted
 from reconciler.model.values import Json
 
@@ -22,8 +22,7 @@ def tidy(metadata: Mapping[str, Any]) -> Json:
     return {key: value for key, value in kept.items() if value not in (None, {})}
 
 
-@frozen
-class Node:
+class Node(Struct, frozen=True):
     """Whatever an importer leaves unread is reported as lost, so nothing can be dropped in silence."""
 
     raw: Any

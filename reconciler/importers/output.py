@@ -4,20 +4,21 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct, field
+
 from reconciler.documents.load import KINDS
 from reconciler.documents.round_trip import dumped
 from reconciler.documents.validate import validate
 from reconciler.importers.node import Node
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Origin, Problem, Refusal, dotted
 from reconciler.model.spec.fields import API_VERSION
 from reconciler.model.spec.requires import comparable
+from reconciler.model.structs import replace
 from reconciler.model.values import Json
 
 _LOST = "Not imported: "
@@ -72,8 +73,7 @@ def _spelt_out(test: object) -> Json:
     return test | {"not": [test["not"]]} if isinstance(test.get("not"), str) else test
 
 
-@dataclass
-class Draft:
+class Draft(Struct):
     kind: str
     name: str
     origin: Origin
@@ -89,8 +89,7 @@ class Draft:
         return {"apiVersion": API_VERSION, "kind": self.kind, "metadata": metadata} | given(spec=self.spec)
 
 
-@frozen
-class Options:
+class Options(Struct, frozen=True):
     allow_loss: bool = False
     network_policies: bool = False
     """Whether firewall rules are to become NetworkPolicies."""
@@ -103,8 +102,7 @@ class Options:
     offline: bool = False
 
 
-@dataclass
-class Output:
+class Output(Struct):
     options: Options = field(default_factory=Options)
     known: Mapping[tuple[str, str], Json] = field(default_factory=dict)
     """The documents that the folder has already, by kind and name: their metadata and spec, in one map."""

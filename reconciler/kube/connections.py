@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-import orjson
+import msgspec
 
 from reconciler.documents.cache import Cached
 from reconciler.kube.api import Api
@@ -45,11 +45,11 @@ class Connections:
             await asyncio.gather(*(one(*job) for job in jobs), return_exceptions=True)
 
         self._file, self._noted = file, file.read() or self._noted
-        for name, (context, reads) in orjson.loads(self._noted).items():
+        for name, (context, reads) in msgspec.json.decode(self._noted, type=dict[str, tuple[str, Reads]]).items():
             with suppress(Unreachable):
                 # The cluster may have left the fleet since, and then nobody should be asked to sign in to it.
                 if not (credentials := self.connector.kubeconfig.credentials(context)).signs_in:
-                    self._prefetches[name, credentials] = Prefetch(Reads.from_json(reads))
+                    self._prefetches[name, credentials] = Prefetch(reads)
         if self._prefetches:
             self._loop.start(everywhere([(key[1], each) for key, each in self._prefetches.items()]))
 
@@ -82,5 +82,5 @@ class Connections:
         if self._kept or self._prefetches:
             self._loop.run(disconnect())
         self._loop.close()
-        if self._file and (noted := orjson.dumps(self._reads, option=orjson.OPT_SORT_KEYS)) != self._noted:
+        if self._file and (noted := msgspec.json.encode(self._reads, order="sorted")) != self._noted:
             self._file.write(noted)

@@ -2,27 +2,32 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import field
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from msgspec import Struct
+
 from reconciler.kube.errors import ApiError, Unreachable, or_none
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.objects import GroupKind
+from reconciler.model.structs import equal_but_for
 from reconciler.model.values import Json, dig
 
 if TYPE_CHECKING:
     from reconciler.kube.transport import Transport
 
 
-@frozen
-class Resource:
+class Resource(Struct, frozen=True):
     api_version: str
     kind: str
     plural: str
     namespaced: bool
-    has_status: bool = field(default=False, compare=False)
+    has_status: bool = False
     """Whether the kind has a status subresource, which implies that a controller reports on it."""
+
+    __eq__ = equal_but_for("has_status")
+
+    def __hash__(self) -> int:
+        return hash((self.api_version, self.kind))
 
     @property
     def type(self) -> GroupKind:

@@ -3,12 +3,12 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import field
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
+from msgspec import Struct
+
 from reconciler.kube.tls import trusting
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Refusal
 from reconciler.model.results.commit_status import CommitStatus
 
@@ -27,12 +27,13 @@ _KNOWN = {"github.com": "github", "gitlab.com": "gitlab", "gitea.com": "gitea", 
 _TIMEOUT = 10
 
 
-@frozen
-class GitHost:
+class GitHost(Struct, frozen=True):
     provider: str
     api: str
     project: str
-    token: str = field(repr=False)
+    token: str
+
+    __repr__ = object.__repr__  # It holds credentials.
 
     @classmethod
     def of(cls, repository: str, token: str, provider: str | None, api: str | None) -> "GitHost":

@@ -1,20 +1,20 @@
 """A cluster's Nodes, as far as the inventory and placement care."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec import Struct
 
 from reconciler.kube.api import Api
 from reconciler.kube.discovery import NODES
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.demand import Amounts, to_amounts
 from reconciler.model.k8s.scheduling import CONDITION_TAINTS
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig
 
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 
-@frozen
-class Node:
+class Node(Struct, frozen=True):
     name: str
     labels: dict[str, str]
     allocatable: Amounts

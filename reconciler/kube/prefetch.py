@@ -10,10 +10,11 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from reconciler.kube.api import Api
 from reconciler.kube.discovery import CONFIG_MAPS, Resource
 from reconciler.kube.errors import ApiError, Unreachable
-from reconciler.model.frozen import frozen
 from reconciler.model.values import Json
 
 if TYPE_CHECKING:
@@ -25,18 +26,12 @@ Listing = tuple[Resource, str, str]
 """The arguments of `Api.list`."""
 
 
-@frozen
-class Reads:
+class Reads(Struct, frozen=True):
     """What one sync read."""
 
     namespace: str
     marker: str
     lists: list[Listing]
-
-    @classmethod
-    def from_json(cls, value: Json) -> "Reads":
-        lists = [(Resource(**resource), selector, namespace) for resource, selector, namespace in value["lists"]]
-        return cls(value["namespace"], value["marker"], lists)
 
 
 class Prefetch:

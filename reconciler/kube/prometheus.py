@@ -4,11 +4,11 @@ import json
 import ssl
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import field
 from pathlib import Path
 
+from msgspec import Struct, field
+
 from reconciler.kube.tls import trusting
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Problem, Refusal
 
 MAX_ANSWER_BYTES = 16 * 2**20
@@ -18,11 +18,12 @@ class Unanswered(Exception):
     """Prometheus gave no usable answer. The message says why."""
 
 
-@frozen
-class PrometheusAccess:
-    tokens: dict[str | None, str] = field(default_factory=dict, repr=False)
+class PrometheusAccess(Struct, frozen=True):
+    tokens: dict[str | None, str] = field(default_factory=dict)
     """Bearer tokens by server URL. The key None is the default."""
     tls: ssl.SSLContext = field(default_factory=trusting)
+
+    __repr__ = object.__repr__  # It holds credentials.
 
     @classmethod
     def read(cls, token_files: Sequence[str], authority: Path | None) -> "PrometheusAccess":

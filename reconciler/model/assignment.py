@@ -1,14 +1,14 @@
 """What a plan asks of each cluster."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import field, replace
 from enum import Enum, auto
 from typing import Any
+
+from msgspec import Struct, field
 
 from reconciler.model.checks import Soak
 from reconciler.model.decisions import Decision, Phase, Target
 from reconciler.model.facts import Capabilities, ClusterFacts, FactsRequest
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.objects import Manifest, ObjectId
 from reconciler.model.problems import Problem
 from reconciler.model.spec.cluster import Cluster
@@ -16,6 +16,7 @@ from reconciler.model.spec.requires import Test
 from reconciler.model.spec.settings import HealthRule
 from reconciler.model.state import FleetRecord
 from reconciler.model.status import ClusterStatus
+from reconciler.model.structs import equal_but_for, replace
 from reconciler.model.wait import Wait
 
 
@@ -27,8 +28,7 @@ class Goal(Enum):
     RETIRE = auto()
 
 
-@frozen
-class TargetWork:
+class TargetWork(Struct, frozen=True):
     intent: str
     target: Target
     goal: Goal
@@ -72,8 +72,7 @@ class TargetWork:
         return self.replace(goal=Goal.RUN, manifests=self.upcoming) if self.upcoming else self
 
 
-@frozen
-class PruneExclusion:
+class PruneExclusion(Struct, frozen=True):
     """A held intent, whose objects are not pruned: an object that left another intent may have moved to it."""
 
     intent: str
@@ -85,16 +84,14 @@ class PruneExclusion:
         return identity.namespace in self.namespaces or identity in self.objects
 
 
-@frozen
-class StateHistory:
+class StateHistory(Struct, frozen=True):
     """The state commit that holds the decisions, and a test of whether a commit is in its history."""
 
     commit: str
     contains: Callable[[str], bool]
 
 
-@frozen
-class SyncContext:
+class SyncContext(Struct, frozen=True):
     """The inputs to a sync that all clusters share."""
 
     fleet: FleetRecord
@@ -111,14 +108,15 @@ class SyncContext:
     capabilities: Mapping[str, Capabilities]
     tests: Mapping[str, Sequence[Test]] = field(default_factory=dict)
     """By measured property, every test that the fleet applies to it."""
-    history: StateHistory | None = field(default=None, compare=False)
+    history: StateHistory | None = None
+
+    __eq__ = equal_but_for("history")
 
     def deletion_wait(self, tenant: str | None) -> Wait | None:
         return self.ban or (Wait(kind="prune-guard") if self.guarded & {"", tenant} else None)
 
 
-@frozen
-class Assignment:
+class Assignment(Struct, frozen=True):
     cluster: Cluster
     context: SyncContext
     targets: tuple[TargetWork, ...]

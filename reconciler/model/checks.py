@@ -2,15 +2,15 @@
 
 from datetime import datetime, timedelta
 
+from msgspec import Struct
+
 from reconciler.model.decisions import Target, Wave
-from reconciler.model.frozen import frozen
 from reconciler.model.spec.rollout import Check
 from reconciler.model.status import CheckResult, Health, TargetStatus
 from reconciler.model.values import digest
 
 
-@frozen
-class Soak:
+class Soak(Struct, frozen=True):
     checks: tuple[Check, ...]
     length: timedelta
     earliest: datetime

@@ -4,7 +4,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import Field
+from msgspec import field
+from msgspec.structs import asdict
 
 from reconciler.model.k8s.demand import PodSet
 from reconciler.model.record import Record
@@ -19,19 +20,19 @@ SUSPENDED = "suspended"
 class Blame(Record):
     """The source commit that something comes from."""
 
-    commit: str = Field(alias="commit")
-    author: str | None = Field(None, alias="author")
+    commit: str
+    author: str | None = None
 
     def __str__(self) -> str:
         return f"commit {self.commit[:7]}" + (f" by {self.author}" if self.author else "")
 
 
 class Revision(Record):
-    number: int = Field(alias="number")
-    commit: str = Field(alias="commit")
-    inputs: str | None = Field(None, alias="inputs")
+    number: int
+    commit: str
+    inputs: str | None = None
     """The digest of the render inputs. Absent if they contain a Secret's values."""
-    by: Blame | None = Field(None, alias="by")
+    by: Blame | None = None
     """Of the commits that came in one push, the last that touched the intent's files."""
 
     @property
@@ -51,16 +52,16 @@ _RETIRING = Phase.RETIRING  # An enum's member is slow to look up.
 class Size(Record):
     """What placement writes into a target's workloads. `pool`, `flavor` and `replicas` are the main workload's."""
 
-    pool: str | None = Field(None, alias="pool")
-    flavor: str | None = Field(None, alias="flavor")
-    replicas: int | None = Field(None, alias="replicas")
-    pools: dict[str, str] = Field(default_factory=dict, alias="pools")
+    pool: str | None = None
+    flavor: str | None = None
+    replicas: int | None = None
+    pools: dict[str, str] = field(default_factory=dict)
     """By workload, its pool, for workloads that are not on `pool`."""
-    part: tuple[int, int] | None = Field(None, alias="part")
+    part: tuple[int, int] | None = None
     """For divided replicas: (the replicas on earlier targets, the total). Set only if the render uses these."""
-    initial: dict[str, int] = Field(default_factory=dict, alias="initial")
+    initial: dict[str, int] = field(default_factory=dict)
     """By autoscaled workload, the replicas to create it with: those of the target that this one replaced."""
-    pools_custom_kinds: bool = Field(False, alias="poolsCustomKinds")
+    pools_custom_kinds: bool = False
     """Whether custom workloads' pods get their pool's selector too.
 
     False for pods that ran before their kind was known as a workload, until the next revision.
@@ -81,96 +82,93 @@ class Size(Record):
 class Release(Record):
     """The Helm release data that a target's chart was rendered with. What the chart never reads is None."""
 
-    number: int = Field(1, alias="number")
-    is_upgrade: bool | None = Field(None, alias="isUpgrade")
-    capabilities: str | None = Field(None, alias="capabilities")
+    number: int = 1
+    is_upgrade: bool | None = None
+    capabilities: str | None = None
     """The digest of the cluster's Capabilities. Empty until they have been read."""
-    time: datetime | None = Field(None, alias="time")
+    time: datetime | None = None
     """What the chart's `now` returns: the time that this install or upgrade was decided."""
 
 
 class Pin(Record):
     """All that it takes to render a target again, and to check the result."""
 
-    revision: int = Field(alias="revision")
-    commit: str = Field(alias="commit")
-    digest: str = Field(alias="digest")
-    size: Size = Field(default_factory=Size, alias="size")
-    inventory: str | None = Field(None, alias="inventory")
+    revision: int
+    commit: str
+    digest: str
+    size: Size = Size()
+    inventory: str | None = None
     """The commit to read the Cluster from, if the Cluster is newer than the revision."""
-    release: Release | None = Field(None, alias="release")
-    topology: TopologyRef | None = Field(None, alias="topology")
-    attempt: int = Field(1, alias="attempt")
-
-
-_PINNED = tuple(Pin.model_fields)
+    release: Release | None = None
+    topology: TopologyRef | None = None
+    attempt: int = 1
 
 
 class Schedule(Record):
     """A replica schedule, recorded so that it still runs while the intent's file is broken or an edit is frozen."""
 
-    windows: tuple[Window, ...] = Field(alias="windows")
-    usual: int = Field(alias="usual")
+    windows: tuple[Window, ...]
+    usual: int
     """The replicas outside the windows. For divided replicas, this and `peak` are totals over all clusters."""
-    peak: int = Field(alias="peak")
+    peak: int
 
 
 class Target(Record):
-    cluster: str = Field(alias="cluster")
-    index: int | None = Field(None, alias="index")
+    cluster: str
+    index: int | None = None
     """Absent in state format 1, until the target is next placed."""
-    phase: Phase = Field(alias="phase")
-    since: datetime = Field(alias="since")
-    replaces: tuple[str, ...] = Field((), alias="replaces")
+    phase: Phase
+    since: datetime
+    replaces: tuple[str, ...] = ()
     """Clusters whose targets stay, and keep their replicas, until this one is healthy."""
-    cleared: bool = Field(False, alias="cleared")
+    cleared: bool = False
     """For a retiring target: it has a replacement, or has passed the prune guard."""
-    replaced: bool = Field(False, alias="replaced")
-    reason: str = Field(alias="reason")
-    revision: int = Field(alias="revision")
-    commit: str = Field(alias="commit")
-    digest: str = Field(alias="digest")
-    size: Size = Field(default_factory=Size, alias="size")
-    inventory: str | None = Field(None, alias="inventory")
-    release: Release | None = Field(None, alias="release")
-    topology: TopologyRef | None = Field(None, alias="topology")
-    attempt: int = Field(1, alias="attempt")
-    same_as: int | None = Field(None, alias="sameAs")
+    replaced: bool = False
+    reason: str
+    revision: int
+    commit: str
+    digest: str
+    size: Size = Size()
+    inventory: str | None = None
+    release: Release | None = None
+    topology: TopologyRef | None = None
+    attempt: int = 1
+    same_as: int | None = None
     """The earlier revision that last changed this target, if `revision` did not change it."""
-    is_rollback: bool = Field(False, alias="isRollback")
+    is_rollback: bool = False
     """The target is back at what it ran before, so its Jobs and hooks have already run."""
-    follows_failover: bool = Field(False, alias="followsFailover")
+    follows_failover: bool = False
     """The desired revision only removes a failed cluster from this target's peers or dependencies."""
-    deferred: bool = Field(False, alias="deferred")
+    deferred: bool = False
     """A freeze or a suspension began after the target was pinned, and before a sync applied the pin."""
-    demand: dict[str, dict[str, str]] = Field(default_factory=dict, alias="demand")
+    demand: dict[str, dict[str, str]] = field(default_factory=dict)
     """The resources charged to the target, by pool and resource. During a change, the larger of old and new."""
-    demand_elsewhere: dict[str, dict[str, str]] = Field(default_factory=dict, alias="demandElsewhere")
+    demand_elsewhere: dict[str, dict[str, str]] = field(default_factory=dict)
     """For a tenant's quotas: the part of `demand` outside the intent's own namespace, by namespace."""
-    pods: tuple[PodSet, ...] = Field((), alias="pods")
+    pods: tuple[PodSet, ...] = ()
     """The pods that make up `demand`. Empty in state format 1, until the target is next placed."""
-    former_pods: tuple[PodSet, ...] = Field((), alias="formerPods")
+    former_pods: tuple[PodSet, ...] = ()
     """The pods of the pin that the target still runs, or may roll back to, if they differ from `pods`."""
-    may_not_run: str | None = Field(None, alias="mayNotRun")
+    may_not_run: str | None = None
     """Why the cluster's facts predict that its pods will not run. Cleared once the target is healthy."""
-    passed_over: tuple[str, ...] = Field((), alias="passedOver")
+    passed_over: tuple[str, ...] = ()
     """Preferred flavors that had no room. The target is not resized when room appears."""
-    schedule: Schedule | None = Field(None, alias="schedule")
-    scheduled: int | None = Field(None, alias="scheduled")
+    schedule: Schedule | None = None
+    scheduled: int | None = None
     """With a schedule, the current replicas. `size` has the peak replicas."""
-    dormant: bool = Field(False, alias="dormant")
+    dormant: bool = False
     """The target has room reserved, but has not been started."""
-    wait: Wait | None = Field(None, alias="wait")
-    next: Pin | None = Field(None, alias="next")
+    wait: Wait | None = None
+    next: Pin | None = None
     """The pin that the repository asks for, while the target still runs another."""
-    good: Pin | None = Field(None, alias="good")
+    good: Pin | None = None
     """The pin that a rollback returns to."""
-    updated: datetime | None = Field(None, alias="updated")
+    updated: datetime | None = None
     """When the current rollout reached this target."""
 
     @property
     def pin(self) -> Pin:
-        return Pin.of(**{name: self.__dict__[name] for name in _PINNED})
+        return Pin(**{name: getattr(self, name) for name in Pin.__struct_fields__})
 
     @property
     def capabilities(self) -> set[str]:
@@ -196,27 +194,27 @@ class Target(Record):
         return self.size if self.scheduled is None else self.size.replace(replicas=self.scheduled)
 
     def at(self, pin: Pin) -> "Target":
-        return self.replace(**vars(pin))
+        return self.replace(**asdict(pin))
 
 
 class Hold(Record):
-    code: str = Field(alias="code")
-    reason: str = Field(alias="reason")
-    since: datetime = Field(alias="since")
-    by: Blame | None = Field(None, alias="by")
+    code: str
+    reason: str
+    since: datetime
+    by: Blame | None = None
 
 
 class Wave(Record):
     """How far the rollout of the desired revision has come."""
 
-    number: int = Field(alias="number")
-    since: datetime = Field(alias="since")
-    soaks_until: datetime | None = Field(None, alias="soaksUntil")
-    is_revert: bool = Field(False, alias="isRevert")
-    name: str | None = Field(None, alias="name")
-    check: Wait | None = Field(None, alias="check")
+    number: int
+    since: datetime
+    soaks_until: datetime | None = None
+    is_revert: bool = False
+    name: str | None = None
+    check: Wait | None = None
     """The check that blocks the wave: it has no data, or has not passed by the end of the soak."""
-    stand_in: str | None = Field(None, alias="standIn")
+    stand_in: str | None = None
     """A cluster borrowed from a later wave, because this wave has lost all its targets."""
 
     @property
@@ -230,61 +228,61 @@ class Wave(Record):
 class Start(Record):
     """When a Job with `startWithin` is to start."""
 
-    at: datetime = Field(alias="at")
-    carbon: float | None = Field(None, alias="carbon")
-    instead_of: float | None = Field(None, alias="insteadOf")
+    at: datetime
+    carbon: float | None = None
+    instead_of: float | None = None
     """The carbon intensity of starting at once, when this was decided."""
 
 
 class Outage(Record):
-    cause: Literal["unreachable", "unschedulable"] = Field(alias="cause")
-    since: datetime = Field(alias="since")
-    revision: int = Field(alias="revision")
+    cause: Literal["unreachable", "unschedulable"]
+    since: datetime
+    revision: int
 
 
 class Decision(Record):
-    intent: str = Field(alias="intent")
-    file: str = Field(alias="file")
-    changed_by: tuple[str, ...] = Field((), alias="changedBy")
+    intent: str
+    file: str
+    changed_by: tuple[str, ...] = ()
     """The source commits that have changed the intent since it was last fully applied and healthy."""
-    namespace: str | None = Field(None, alias="namespace")
-    labels: dict[str, str] = Field(default_factory=dict, alias="labels")
-    depends_on: tuple[str, ...] = Field((), alias="dependsOn")
-    renamed_from: str | None = Field(None, alias="renamedFrom")
-    former_names: tuple[str, ...] = Field((), alias="formerNames")
+    namespace: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    depends_on: tuple[str, ...] = ()
+    renamed_from: str | None = None
+    former_names: tuple[str, ...] = ()
     """Every name that its objects may still be labelled with."""
-    orphans: bool = Field(False, alias="orphans")
+    orphans: bool = False
     """Objects stay when a target is removed. Recorded, like `suspended_on`, as it must outlast the intent's file."""
-    suspended_on: tuple[str, ...] = Field((), alias="suspendedOn")
-    rollout_policy: str | None = Field(None, alias="rolloutPolicy")
+    suspended_on: tuple[str, ...] = ()
+    rollout_policy: str | None = None
     """For a tenant's intent, the last RolloutPolicy that supplied its waves."""
-    is_divided: bool = Field(False, alias="isDivided")
-    removed: bool = Field(False, alias="removed")
+    is_divided: bool = False
+    removed: bool = False
     """The intent has left the repository. The decision is dropped along with its last target."""
-    desired: Revision | None = Field(None, alias="desired")
-    last_good: Revision | None = Field(None, alias="lastGood")
-    failed: Revision | None = Field(None, alias="failed")
+    desired: Revision | None = None
+    last_good: Revision | None = None
+    failed: Revision | None = None
     """The failed revision, for as long as it is also the desired one. `failure` says why."""
-    failure: str | None = Field(None, alias="failure")
-    hold: Hold | None = Field(None, alias="hold")
-    wave: Wave | None = Field(None, alias="wave")
-    start_by: datetime | None = Field(None, alias="startBy")
-    starts: dict[str, Start] = Field(default_factory=dict, alias="starts")
-    outages: dict[str, Outage] = Field(default_factory=dict, alias="outages")
+    failure: str | None = None
+    hold: Hold | None = None
+    wave: Wave | None = None
+    start_by: datetime | None = None
+    starts: dict[str, Start] = field(default_factory=dict)
+    outages: dict[str, Outage] = field(default_factory=dict)
     """By cluster, the outages that the intent is failing over from."""
-    home: dict[str, Size] = Field(default_factory=dict, alias="home")
+    home: dict[str, Size] = field(default_factory=dict)
     """By cluster, the sizes that a failback restores."""
-    targets: tuple[Target, ...] = Field((), alias="targets")
-    serving: Members = Field((), alias="serving")
+    targets: tuple[Target, ...] = ()
+    serving: Members = ()
     """During a move, the members that the intent's targets and dependents are rendered with."""
-    topologies: dict[str, Topology] = Field(default_factory=dict, alias="topologies")
+    topologies: dict[str, Topology] = field(default_factory=dict)
     """The topologies that its targets are pinned to, by digest."""
-    next_topology: str | None = Field(None, alias="nextTopology")
+    next_topology: str | None = None
     """The digest of the topology that applies once the current moves finish. `topology_wait` says what it waits for."""
-    topology_wait: Wait | None = Field(None, alias="topologyWait")
-    why: tuple[str, ...] = Field((), alias="why")
+    topology_wait: Wait | None = None
+    why: tuple[str, ...] = ()
     """Why the other clusters were not chosen, as of the last placement."""
-    spread_over: dict[str, int] = Field(default_factory=dict, alias="spreadOver")
+    spread_over: dict[str, int] = field(default_factory=dict)
     """By topology key, the number of spread domains at that placement. A domain that appears later moves nothing."""
 
     @property

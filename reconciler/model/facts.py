@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from pydantic import Field
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.demand import Demand
 from reconciler.model.k8s.objects import defined_kind
 from reconciler.model.record import Record
@@ -16,8 +16,8 @@ from reconciler.model.values import Json, dig, digest
 class Capabilities(Record):
     """The cluster's version and APIs, for a Helm chart's `.Capabilities`."""
 
-    version: str = Field(alias="version")
-    apis: dict[str, str] = Field(default_factory=dict, alias="apis")
+    version: str
+    apis: dict[str, str] = field(default_factory=dict)
     """By API version, its kinds with spaces between."""
 
     @property
@@ -47,37 +47,40 @@ def _served(apis: tuple[tuple[str, str], ...]) -> frozenset[str]:
 class Measurement(Record):
     """A measured property's values. Each includes its unit."""
 
-    query: str = Field(alias="query")
+    query: str
     """The digest of the query, its unit and its `for`."""
-    latest: str = Field(alias="latest")
-    window: tuple[str, ...] = Field((), alias="window")
+    latest: str
+    window: tuple[str, ...] = ()
     """Every value seen during the last `for`. Empty if the data has a gap."""
 
 
 class ClusterFacts(Record):
     """A part that is None has not been read."""
 
-    cluster: str = Field(alias="cluster")
-    capabilities: Capabilities | None = Field(None, alias="capabilities")
-    replicas: dict[str, int] | None = Field(None, alias="replicas")
+    cluster: str
+    capabilities: Capabilities | None = None
+    replicas: dict[str, int] | None = None
     """By workload, the replicas that autoscalers have given the fleet's workloads."""
-    measured: dict[str, Measurement] | None = Field(None, alias="measured")
-    room: RoomFacts | None = Field(None, alias="room")
+    measured: dict[str, Measurement] | None = None
+    room: RoomFacts | None = None
 
     def over(self, earlier: "ClusterFacts | None") -> "ClusterFacts":
         """These facts, with unread parts filled in from `earlier`."""
-        return earlier.replace(**{name: part for name, part in self if part is not None}) if earlier else self
+        return (
+            earlier.replace(**{name: part for name, part in asdict(self).items() if part is not None})
+            if earlier
+            else self
+        )
 
     @property
     def is_empty(self) -> bool:
         return all(getattr(self, name) is None for name in PARTS)
 
 
-PARTS = tuple(name for name in ClusterFacts.model_fields if name != "cluster")
+PARTS = tuple(name for name in ClusterFacts.__struct_fields__ if name != "cluster")
 
 
-@frozen
-class FactsRequest:
+class FactsRequest(Struct, frozen=True):
     """The facts that must be read again before a decision."""
 
     capabilities: bool = False

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.problems import Origin, Problem, Refusal
 from reconciler.model.spec.approval import Approval
 from reconciler.model.spec.cluster import Cluster
@@ -17,11 +17,11 @@ from reconciler.model.spec.placement import Group, PlacementPolicy
 from reconciler.model.spec.rollout import RolloutPolicy
 from reconciler.model.spec.settings import Settings
 from reconciler.model.spec.tenant import Tenant
+from reconciler.model.structs import replace
 from reconciler.model.tree import Tree
 
 
-@frozen
-class Broken:
+class Broken(Struct, frozen=True):
     """An intent that has a name and did not load."""
 
     file: str
@@ -29,8 +29,7 @@ class Broken:
     namespace: str | None = None
 
 
-@frozen
-class Fleet:
+class Fleet(Struct, frozen=True):
     tree: Tree
     files: object
     """Keeps the parsed files alive, so that loading another commit does not parse the same files again."""

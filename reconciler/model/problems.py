@@ -2,17 +2,17 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Literal, Self
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
+from reconciler.model.structs import replace
 
 FieldPath = tuple[str | int, ...]
 
 
-@frozen
-class Problem:
+class Problem(Struct, frozen=True):
     code: str
     message: str
     severity: Literal["error", "warning"] = "error"
@@ -55,8 +55,7 @@ class Refusal(Exception):
         return "\n".join(map(str, self.problems))
 
 
-@frozen
-class Origin:
+class Origin(Struct, frozen=True):
     """Where a value was written. Lines are looked up only when a problem needs one."""
 
     file: str

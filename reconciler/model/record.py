@@ -1,70 +1,85 @@
-"""The base of stored models. Each field has an explicit alias, so renaming an attribute cannot change the format."""
+"""The base of what is stored. A field's key is its name in camel case, so renaming one changes the state's format."""
 
 from functools import cache
 from hashlib import sha256
-from typing import Any, Self, TypeVar
+from typing import Any, Self, dataclass_transform
 
-import orjson
-from pydantic import BaseModel, ConfigDict
+import msgspec
+from msgspec import Struct, StructMeta, field
+from msgspec.structs import astuple, fields, replace
 
-R = TypeVar("R", bound="Record")
-
-_UNTRACKED: set[str] = set()
-"""Shared by records, which never use pydantic's set of explicitly given fields."""
+from reconciler.model.values import Json
 
 
-class Record(BaseModel):
-    __slots__ = ("known_checksum",)
+class _KeywordOnly(StructMeta):
+    """Subclasses inherit all other options."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", validate_by_name=True, defer_build=True)
+    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+        return super().__new__(cls, *arguments, kw_only=True, **options)
 
-    def __eq__(self, other: object) -> bool:
-        return self is other or (type(other) is type(self) and self.__dict__ == other.__dict__)
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return restored, (type(self), self.__dict__, getattr(self, "known_checksum", None))
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
+class _Base(Struct, metaclass=_KeywordOnly, frozen=True):
+    pass
+
+
+class Record(_Base, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+    """Only `parse` checks types."""
+
+    @classmethod
+    def parse(cls, value: Any) -> Self:
+        """Raises ValueError if the value is no such record."""
+        return msgspec.convert(value, cls, strict=False, dec_hook=_decode_part)
+
+    def dump(self, *, defaults: bool = False) -> Json:
+        """As plain values. Fields that equal their defaults are left out, unless `defaults` is set."""
+        dumped: Json = _dumped(self, defaults)
+        return dumped
+
+    @property
+    def json(self) -> bytes:
+        """Much faster than `dump`, and may include a few defaults."""
+        return _encode(self)
 
     @property
     def checksum(self) -> str:
-        """A digest of every field, for caches. It is computed once, and may differ between releases."""
-        if (known := getattr(self, "known_checksum", None)) is None:
-            _set_checksum(self, known := sha256(orjson.dumps(self, default=vars)).hexdigest()[:32])
-        return known
+        """A digest of every field, for caches. It may differ between releases."""
+        return sha256(_encode(self)).hexdigest()[:32]
 
     def replace(self, **changes: Any) -> Self:
-        """A changed copy, or `self` if nothing changes. `model_copy` takes three times as long."""
-        if changes.items() <= (fields := self.__dict__).items():
-            return self
-        whole = fields | changes
-        assert len(whole) == len(fields), "there is no such field"
-        return restored(type(self), whole)
-
-    @classmethod
-    def of(cls, **fields: Any) -> Self:
-        """Builds a record without validation. Empty defaults are shared, as records are never mutated."""
-        whole = (defaults := _defaults(cls)) | fields
-        assert len(whole) == len(defaults), "there is no such field"
-        return restored(cls, whole)
+        """A changed copy, or `self` if nothing changes."""
+        return self if (changed := replace(self, **changes)) == self else changed
 
 
-_set_checksum = vars(Record)["known_checksum"].__set__
-_set_fields, _set_given, _set_extra, _set_private = (
-    vars(BaseModel)[f"__{name}__"].__set__
-    for name in ("dict", "pydantic_fields_set", "pydantic_extra", "pydantic_private")
-)
-
-
-def restored(kind: type[R], fields: dict[str, Any], checksum: str | None = None) -> R:
-    """A record that takes these as all its fields, unchecked."""
-    record = object.__new__(kind)
-    _set_fields(record, fields)
-    _set_given(record, _UNTRACKED)
-    _set_extra(record, None)
-    _set_private(record, None)
-    _set_checksum(record, checksum)
-    return record
+def _encode_part(value: Any) -> Any:
+    """Records may hold parts of documents, and text as it was spelled."""
+    return str(value) if isinstance(value, str) else value.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 @cache
-def _defaults(kind: type[Record]) -> dict[str, Any]:
-    return {name: each.get_default(call_default_factory=True) for name, each in kind.model_fields.items()}
+def decoder(kind: type[Record]) -> "msgspec.json.Decoder[Any]":
+    """Reads a record's `json`."""
+    return msgspec.json.Decoder(kind, dec_hook=_decode_part)
+
+
+def _decode_part(kind: Any, value: Any) -> Any:
+    return kind.model_validate(value)
+
+
+_encode = msgspec.json.Encoder(enc_hook=_encode_part).encode
+
+
+def _dumped(value: Any, defaults: bool) -> Any:
+    if isinstance(value, Struct):
+        pairs = zip(_keys_and_defaults(type(value)), astuple(value), strict=True)
+        return {key: _dumped(item, defaults) for (key, default), item in pairs if defaults or item != default}
+    if isinstance(value, dict):
+        return {str(key): _dumped(item, defaults) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_dumped(item, defaults) for item in value]
+    return msgspec.to_builtins(value, enc_hook=_encode_part)
+
+
+@cache
+def _keys_and_defaults(kind: type[Struct]) -> list[tuple[str, Any]]:
+    return [(f.encode_name, f.default_factory() if callable(f.default_factory) else f.default) for f in fields(kind)]

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pydantic import Field
+from msgspec import field
 
 from reconciler.model.k8s.scheduling import PodTerm
 from reconciler.model.record import Record
@@ -13,70 +13,70 @@ Quantities = dict[str, str]
 class NodeGroup(Record):
     """Nodes of one class that have at least this much free."""
 
-    count: int = Field(1, alias="count")
-    free: Quantities = Field(alias="free")
-    others: int = Field(0, alias="others")
+    count: int = 1
+    free: Quantities
+    others: int = 0
     """The total number of pods from outside the fleet on these nodes."""
-    ours: dict[str, int] = Field(default_factory=dict, alias="ours")
+    ours: dict[str, int] = field(default_factory=dict)
     """By workload, how many of the fleet's pods were on each node."""
 
 
 class NodeClass(Record):
     """Nodes that are equivalent for scheduling the fleet's pods, apart from their free capacity."""
 
-    labels: dict[str, str] = Field(default_factory=dict, alias="labels")
+    labels: dict[str, str] = field(default_factory=dict)
     """A label that names one node has an empty value, unless a pod selects that node."""
-    taints: tuple[str, ...] = Field((), alias="taints")
-    allocatable: Quantities = Field(alias="allocatable")
-    host_ports: tuple[str, ...] = Field((), alias="hostPorts")
+    taints: tuple[str, ...] = ()
+    allocatable: Quantities
+    host_ports: tuple[str, ...] = ()
     """The host ports that other pods use and that the fleet's pods request."""
-    matching: dict[str, int] = Field(default_factory=dict, alias="matching")
+    matching: dict[str, int] = field(default_factory=dict)
     """By affinity or spread term of the fleet's pods, how many other pods on each node match it."""
-    anti_affinity: tuple[PodTerm, ...] = Field((), alias="antiAffinity")
+    anti_affinity: tuple[PodTerm, ...] = ()
     """Other pods' anti-affinity terms that match the fleet's pods."""
-    groups: tuple[NodeGroup, ...] = Field(alias="groups")
+    groups: tuple[NodeGroup, ...]
 
 
 class Quota(Record):
-    namespace: str = Field(alias="namespace")
-    name: str = Field(alias="name")
-    scopes: str = Field("", alias="scopes")
+    namespace: str
+    name: str
+    scopes: str = ""
     """A selector, in which each scope is a label."""
-    hard: Quantities = Field(alias="hard")
-    free: Quantities = Field(alias="free")
+    hard: Quantities
+    free: Quantities
     """By names like requests.cpu and limits.memory; and pods, persistentvolumeclaims and requests.storage."""
 
 
 class LimitRange(Record):
     """One entry of a LimitRange's `spec.limits`."""
 
-    namespace: str = Field(alias="namespace")
-    name: str = Field(alias="name")
-    type: str = Field(alias="type")
-    default: Quantities = Field(default_factory=dict, alias="default")
-    default_request: Quantities = Field(default_factory=dict, alias="defaultRequest")
-    min: Quantities = Field(default_factory=dict, alias="min")
-    max: Quantities = Field(default_factory=dict, alias="max")
-    max_ratio: Quantities = Field(default_factory=dict, alias="maxLimitRequestRatio")
+    namespace: str
+    name: str
+    type: str
+    default: Quantities = field(default_factory=dict)
+    default_request: Quantities = field(default_factory=dict)
+    min: Quantities = field(default_factory=dict)
+    max: Quantities = field(default_factory=dict)
+    max_ratio: Quantities = field(default_factory=dict, name="maxLimitRequestRatio")
 
 
 class Storage(Record):
-    default: str | None = Field(None, alias="default")
-    classes: dict[str, tuple[str, ...]] = Field(default_factory=dict, alias="classes")
+    default: str | None = None
+    classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The storage classes that can provide a volume, each with the node selectors that it is limited to."""
 
 
 class RoomFacts(Record):
-    seen: datetime = Field(alias="seen")
-    denied: tuple[str, ...] = Field((), alias="denied")
+    seen: datetime
+    denied: tuple[str, ...] = ()
     """The resources that the fleet's credentials may not list."""
-    kept: tuple[str, ...] = Field((), alias="kept")
+    kept: tuple[str, ...] = ()
     """The node labels and pod terms that were recorded. Nothing is known about any other."""
-    nodes: tuple[NodeClass, ...] = Field((), alias="nodes")
-    added: dict[str, Quantities] = Field(default_factory=dict, alias="added")
+    nodes: tuple[NodeClass, ...] = ()
+    added: dict[str, Quantities] = field(default_factory=dict)
     """By workload, what admission has added to the requests of each of our pods, as for a sidecar."""
-    namespaces: dict[str, dict[str, str]] = Field(default_factory=dict, alias="namespaces")
+    namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
     """By namespace of the fleet, the labels that some term's namespaceSelector uses."""
-    quotas: tuple[Quota, ...] = Field((), alias="quotas")
-    limit_ranges: tuple[LimitRange, ...] = Field((), alias="limitRanges")
-    storage: Storage | None = Field(None, alias="storage")
+    quotas: tuple[Quota, ...] = ()
+    limit_ranges: tuple[LimitRange, ...] = ()
+    storage: Storage | None = None

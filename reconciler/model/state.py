@@ -1,44 +1,47 @@
 """The state branch as a whole: the accepted commit, every decision and every status."""
 
 from collections.abc import Mapping
-from dataclasses import field
 from datetime import datetime
 
-from pydantic import Field
+from msgspec import Struct, field
 
 from reconciler.model.decisions import Blame, Decision, Phase, Target
 from reconciler.model.facts import Capabilities, ClusterFacts
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Problem
 from reconciler.model.record import Record
 from reconciler.model.status import UNSEEN, ClusterStatus, Health, HookRun, JobRun, TargetStatus
+from reconciler.model.values import Json
 
 FORMAT = 2
 
 
 class SourceRef(Record):
-    ref: str = Field(alias="ref")
-    path: str = Field(".", alias="path")
+    ref: str
+    path: str = "."
 
 
 class FleetRecord(Record):
-    format: int = Field(alias="format")
-    name: str = Field(alias="name")
-    lineage: str = Field(alias="lineage")
+    format: int
+    name: str
+    lineage: str
     """Distinguishes this state branch from that of another fleet with the same name."""
-    source: SourceRef = Field(alias="source")
-    commit: str = Field(alias="commit")
+    source: SourceRef
+    commit: str
     """The latest source commit that was accepted."""
-    epoch: int = Field(alias="epoch")
+    epoch: int
     """Incremented by every push of new decisions. A cluster that has seen a higher epoch is not synced."""
-    epoch_id: str | None = Field(None, alias="epochId")
+    epoch_id: str | None = None
     """Distinguishes these decisions from others that got the same epoch after the branch was rewound."""
-    recovered_until: datetime | None = Field(None, alias="recoveredUntil")
+    recovered_until: datetime | None = None
     """After a recovery, no controller deletes anything before this time or the next commit."""
-    recovered_epoch: int | None = Field(None, alias="recoveredEpoch")
+    recovered_epoch: int | None = None
     """The latest recovery covers what the clusters had seen up to this epoch, from any state commit."""
-    lost_files: dict[str, str] | None = Field(None, alias="lostFiles")
+    lost_files: dict[str, str] | None = None
     """Files whose documents are no longer loaded, each with the path that they moved to, or "" if it was emptied."""
+
+    def dump(self, *, defaults: bool = False) -> Json:
+        """People read this file, so it names the source's folder even if that is the default."""
+        return super().dump(defaults=defaults) | {"source": self.source.dump(defaults=True)}
 
     def precedes(self, other: "FleetRecord") -> bool:
         """Whether this record is older than `other`, and has no recovery that `other` lacks."""
@@ -51,54 +54,54 @@ class FleetRecord(Record):
 
 
 class RefusedCommit(Record):
-    by: Blame = Field(alias="by")
-    cause: Blame = Field(alias="cause")
+    by: Blame
+    cause: Blame
     """The last commit that touched the faulty files: `by`, or an earlier one."""
-    since: datetime = Field(alias="since")
-    problems: tuple[Problem, ...] = Field(alias="problems")
+    since: datetime
+    problems: tuple[Problem, ...]
 
 
 class Problems(Record):
     """What is wrong with the source. No decision reads it."""
 
-    refused: RefusedCommit | None = Field(None, alias="refused")
+    refused: RefusedCommit | None = None
     """The source's tip, while an earlier commit stays in force."""
-    planned: tuple[Problem, ...] = Field((), alias="planned")
+    planned: tuple[Problem, ...] = ()
     """The problems found in planning the accepted commit."""
 
 
 class RemovedCluster(Record):
     """What was left running on a cluster that is no longer in the inventory."""
 
-    since: datetime = Field(alias="since")
-    status: ClusterStatus = Field(alias="status")
-    decisions: tuple[Decision, ...] = Field((), alias="decisions")
+    since: datetime
+    status: ClusterStatus
+    decisions: tuple[Decision, ...] = ()
     """Each decision has only this cluster's target."""
 
 
 class HistoryEntry(Record):
     """An entry of an intent's history."""
 
-    time: datetime = Field(alias="time")
-    state: str = Field(alias="state")
-    revision: int | None = Field(None, alias="revision")
-    commit: str = Field(alias="commit")
-    author: str | None = Field(None, alias="author")
-    clusters: tuple[str, ...] = Field((), alias="clusters")
-    reason: str | None = Field(None, alias="reason")
+    time: datetime
+    state: str
+    revision: int | None = None
+    commit: str
+    author: str | None = None
+    clusters: tuple[str, ...] = ()
+    reason: str | None = None
 
 
 class StateBackup(Record):
     """What a cluster keeps of the state, so that a lost state branch can be made again."""
 
-    home: str = Field(alias="home")
+    home: str
     """The state branch's location. This backup may restore only a state branch at the same location."""
-    fleet: FleetRecord = Field(alias="fleet")
-    decisions: tuple[Decision, ...] = Field(alias="decisions")
+    fleet: FleetRecord
+    decisions: tuple[Decision, ...]
     """Each decision has only this cluster's target."""
-    jobs: dict[str, dict[str, JobRun]] = Field(default_factory=dict, alias="jobs")
-    hooks: dict[str, HookRun] = Field(default_factory=dict, alias="hooks")
-    capabilities: tuple[Capabilities, ...] = Field((), alias="capabilities")
+    jobs: dict[str, dict[str, JobRun]] = field(default_factory=dict)
+    hooks: dict[str, HookRun] = field(default_factory=dict)
+    capabilities: tuple[Capabilities, ...] = ()
 
     @property
     def status(self) -> dict[str, TargetStatus]:
@@ -107,8 +110,7 @@ class StateBackup(Record):
         return {name: TargetStatus(jobs=self.jobs.get(name, {}), hooks=self.hooks.get(name)) for name in intents}
 
 
-@frozen
-class State:
+class State(Struct, frozen=True):
     """Everything that a decision may depend on, which leaves out history."""
 
     fleet: FleetRecord | None = None
@@ -119,12 +121,6 @@ class State:
     capabilities: Mapping[str, Capabilities] = field(default_factory=dict)
     """The Capabilities that targets are pinned to, by digest."""
     problems: Problems = field(default_factory=Problems)
-
-    def compute_checksums(self) -> None:
-        """Computes those that every plan asks for, so that they are cached along with their records."""
-        statuses = (each for status in self.status.values() for each in status.targets.values())
-        for record in (*self.decisions.values(), *statuses):
-            record.checksum  # noqa: B018
 
     def status_of(self, intent: str, cluster: str) -> TargetStatus:
         status = self.status.get(cluster)

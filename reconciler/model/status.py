@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import Field
+from msgspec import field
 
 from reconciler.model.decisions import Target
 from reconciler.model.record import Record
@@ -31,10 +31,10 @@ class Health(StrEnum):
 class JobRun(Record):
     """A Job that has been started. It runs again only with another hash, even if it has since been deleted."""
 
-    hash: str = Field(alias="hash")
-    outcome: Literal["started", "succeeded", "failed", "lost", "gone"] = Field(alias="outcome")
+    hash: str
+    outcome: Literal["started", "succeeded", "failed", "lost", "gone"]
     """`lost`: deleted before its outcome was seen. State format 1 recorded that as `gone`, which is not a failure."""
-    attempt: int = Field(1, alias="attempt")
+    attempt: int = 1
 
     @property
     def has_failed(self) -> bool:
@@ -50,12 +50,12 @@ Outcome = Literal["started", "succeeded", "failed"]
 class HookRun(Record):
     """How far the hooks of one revision, or of a target's removal, have come."""
 
-    revision: int = Field(alias="revision")
-    event: Event = Field(alias="event")
-    results: dict[str, Outcome] = Field(default_factory=dict, alias="results")
+    revision: int
+    event: Event
+    results: dict[str, Outcome] = field(default_factory=dict)
     """By phase and object."""
-    is_done: bool = Field(False, alias="isDone")
-    has_delete_hooks: bool = Field(False, alias="hasDeleteHooks")
+    is_done: bool = False
+    has_delete_hooks: bool = False
 
     @property
     def failures(self) -> list[str]:
@@ -65,50 +65,50 @@ class HookRun(Record):
 class CheckResult(Record):
     """The outcome of one check so far. It holds no value that changes with every sample."""
 
-    asked: str = Field(alias="asked")
+    asked: str
     """The digest of the check, the soak and its start."""
-    outcome: Literal["measuring", "no-data", "passed", "failed"] = Field(alias="outcome")
-    since: datetime = Field(alias="since")
-    message: str | None = Field(None, alias="message")
+    outcome: Literal["measuring", "no-data", "passed", "failed"]
+    since: datetime
+    message: str | None = None
 
 
 class TargetStatus(Record):
-    sync: Sync = Field(Sync.PENDING, alias="sync")
-    health: Health = Field(Health.UNKNOWN, alias="health")
-    message: str | None = Field(None, alias="message")
-    revision: int | None = Field(None, alias="revision")
+    sync: Sync = Sync.PENDING
+    health: Health = Health.UNKNOWN
+    message: str | None = None
+    revision: int | None = None
     """The last revision that was fully applied. `digest` is the digest of its render."""
-    digest: str | None = Field(None, alias="digest")
-    joined: datetime | None = Field(None, alias="joined")
+    digest: str | None = None
+    joined: datetime | None = None
     """The `since` of the joining target that this status was observed for."""
-    healthy_since: datetime | None = Field(None, alias="healthySince")
-    unhealthy_since: datetime | None = Field(None, alias="unhealthySince")
-    unschedulable_since: datetime | None = Field(None, alias="unschedulableSince")
-    jobs: dict[str, JobRun] = Field(default_factory=dict, alias="jobs")
-    hooks: HookRun | None = Field(None, alias="hooks")
-    objects: tuple[str, ...] = Field((), alias="objects")
-    starting: tuple[str, ...] = Field((), alias="starting")
+    healthy_since: datetime | None = None
+    unhealthy_since: datetime | None = None
+    unschedulable_since: datetime | None = None
+    jobs: dict[str, JobRun] = field(default_factory=dict)
+    hooks: HookRun | None = None
+    objects: tuple[str, ...] = ()
+    starting: tuple[str, ...] = ()
     """Workloads added to a running target that are not yet healthy. What they replace stays until they are."""
-    unreported: dict[str, datetime] = Field(default_factory=dict, alias="unreported")
+    unreported: dict[str, datetime] = field(default_factory=dict)
     """New custom resources that their controller has yet to give a status, and since when."""
-    tried: int | None = Field(None, alias="tried")
+    tried: int | None = None
     """The revision that the latest sync attempted, if that is not `revision`."""
-    applying: int | None = Field(None, alias="applying")
+    applying: int | None = None
     """The revision that is partly applied."""
-    failed: int | None = Field(None, alias="failed")
+    failed: int | None = None
     """The revision in which a Job or a hook failed."""
-    wait: Wait | None = Field(None, alias="wait")
+    wait: Wait | None = None
     """What the target's remaining changes wait for on the cluster."""
-    paused: dict[str, str] = Field(default_factory=dict, alias="paused")
+    paused: dict[str, str] = field(default_factory=dict)
     """The objects that are annotated to be left alone, each with that annotation."""
-    checks: dict[str, CheckResult] = Field(default_factory=dict, alias="checks")
-    errors: tuple[str, ...] = Field((), alias="errors")
+    checks: dict[str, CheckResult] = field(default_factory=dict)
+    errors: tuple[str, ...] = ()
     """Further errors. The first is in `message`."""
-    cause: str | None = Field(None, alias="cause")
+    cause: str | None = None
     """Why its pods cannot run, as soon as their status reports it."""
-    images: tuple[str, ...] = Field((), alias="images")
+    images: tuple[str, ...] = ()
     """The images of its live workloads."""
-    chart: str | None = Field(None, alias="chart")
+    chart: str | None = None
     """The name and version of the last applied Helm chart."""
 
     @property
@@ -134,20 +134,20 @@ class TargetStatus(Record):
 
 
 class ClusterStatus(Record):
-    cluster: str = Field(alias="cluster")
-    reachable: bool = Field(alias="reachable")
-    since: datetime = Field(alias="since")
-    message: str | None = Field(None, alias="message")
-    answered: datetime | None = Field(None, alias="answered")
+    cluster: str
+    reachable: bool
+    since: datetime
+    message: str | None = None
+    answered: datetime | None = None
     """When the cluster last responded, as of this record. A change to this field alone is never written."""
-    id: str | None = Field(None, alias="id")
+    id: str | None = None
     """The cluster's identity. `address` is the digest of the server URL and CA at which it was first found."""
-    address: str | None = Field(None, alias="address")
-    rebuilt: datetime | None = Field(None, alias="rebuilt")
+    address: str | None = None
+    rebuilt: datetime | None = None
     """When the cluster was last found to have lost everything that the fleet had applied."""
-    targets: dict[str, TargetStatus] = Field(default_factory=dict, alias="targets")
-    left_behind: tuple[str, ...] = Field((), alias="leftBehind")
-    emptied: dict[str, datetime] = Field(default_factory=dict, alias="emptied")
+    targets: dict[str, TargetStatus] = field(default_factory=dict)
+    left_behind: tuple[str, ...] = ()
+    emptied: dict[str, datetime] = field(default_factory=dict)
     """By intent, the `since` of a retiring target that has no objects left here. Cleared when the target is dropped."""
 
 

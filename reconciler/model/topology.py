@@ -1,6 +1,6 @@
 """Where an intent and its dependencies run, as given to its targets' renders."""
 
-from pydantic import Field
+from msgspec import field
 
 from reconciler.model.record import Record
 from reconciler.model.values import digest
@@ -9,9 +9,9 @@ from reconciler.model.values import digest
 class Member(Record):
     """One of an intent's targets."""
 
-    cluster: str = Field(alias="cluster")
-    index: int = Field(alias="index")
-    replicas: int = Field(alias="replicas")
+    cluster: str
+    index: int
+    replicas: int
 
 
 Members = tuple[Member, ...]
@@ -21,18 +21,18 @@ Members = tuple[Member, ...]
 class Topology(Record):
     """A pinned topology holds only the parts that the intent's renders read."""
 
-    members: Members | None = Field(None, alias="members")
-    dependencies: dict[str, Members] = Field(default_factory=dict, alias="dependencies")
+    members: Members | None = None
+    dependencies: dict[str, Members] = field(default_factory=dict)
 
     @property
     def digest(self) -> str:
-        return digest(self.model_dump())[:16]
+        return digest(self.dump(defaults=True))[:16]
 
 
 class TopologyRef(Record):
     """A Topology, which the targets of a decision share, and one target's place in it."""
 
-    digest: str = Field(alias="digest")
-    index: int = Field(alias="index")
-    replicas: int | None = Field(None, alias="replicas")
+    digest: str
+    index: int
+    replicas: int | None = None
     """Set for a target that is not a member yet. Only its own render lists it as one."""

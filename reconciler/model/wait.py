@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
-
 from reconciler.model.k8s.objects import PAUSED_ANNOTATION
 from reconciler.model.k8s.units import moment
 from reconciler.model.record import Record
@@ -45,24 +43,24 @@ _NEEDS = {"held": ", which is held", "unplaced": " to run somewhere", None: " to
 
 
 class Wait(Record):
-    kind: str = Field(alias="kind")
+    kind: str
     """One of `_SENTENCES`, or any other if `message` is the whole sentence."""
-    name: str | None = Field(None, alias="name")
+    name: str | None = None
     """The name of the intent, group, object, check or Freeze."""
-    among: tuple[str, ...] = Field((), alias="among")
+    among: tuple[str, ...] = ()
     """Cluster names; intents for `consumers` and `dependents`, and checks for `wave`. `more` counts those left out."""
-    more: int = Field(0, alias="more")
-    number: int | None = Field(None, alias="number")
+    more: int = 0
+    number: int | None = None
     """The number of the wave or revision."""
-    wave: str | None = Field(None, alias="wave")
+    wave: str | None = None
     """The wave's name, if it has one."""
-    until: datetime | None = Field(None, alias="until")
-    soak: str | None = Field(None, alias="soak")
+    until: datetime | None = None
+    soak: str | None = None
     """How long the wave is to soak, once it is healthy."""
-    cause: Literal["held", "unplaced"] | None = Field(None, alias="cause")
+    cause: Literal["held", "unplaced"] | None = None
     """Why a dependency has no health to wait for."""
-    message: str | None = Field(None, alias="message")
-    then: tuple["Wait", ...] = Field((), alias="then")
+    message: str | None = None
+    then: tuple["Wait", ...] = ()
     """Later gates that are also closed."""
 
     @staticmethod

@@ -1,12 +1,13 @@
 """`divide`: an intent's replicas shared out over clusters."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from functools import cache
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.problems import counted, listing
 from reconciler.model.spec.fields import MAX_COUNT
+from reconciler.model.structs import replace
 from reconciler.placement.greedy import Candidates, Shortfall
 from reconciler.placement.inventory import NodePool
 from reconciler.placement.pick import Pick
@@ -19,8 +20,7 @@ _Ranked = dict[str, dict[int, list[tuple[NodePool, int]]]]
 """By cluster and flavor: its pools with their entries in the ranking, the best first."""
 
 
-@frozen
-class Offer:
+class Offer(Struct, frozen=True):
     pick: Pick
     room: int
     bidder: Bidder

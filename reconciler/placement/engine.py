@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
+from msgspec import Struct
+
 from reconciler.model.decisions import Size
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.demand import Option
 from reconciler.model.problems import Refusal
 from reconciler.model.results.explanation import Finding
+from reconciler.model.structs import replace
 from reconciler.placement import reasons
 from reconciler.placement.attempt import attempt, guarded
 from reconciler.placement.greedy import Shortfall
@@ -27,8 +28,7 @@ from reconciler.placement.subject import Layout, Subject
 _REBALANCE_ROUNDS = 4
 
 
-@frozen
-class Placement:
+class Placement(Struct, frozen=True):
     request: PlacementRequest
     results: dict[str, PlacementResult]
     overfull: Collection[str]

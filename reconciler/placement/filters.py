@@ -1,10 +1,10 @@
 """Which clusters an intent may use at all. Each filter gives its reason."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct, field
+
 from reconciler.model.spec.cluster import Cluster, Taint
 from reconciler.model.spec.placement import Group
 from reconciler.model.spec.requires import Test
@@ -15,8 +15,7 @@ from reconciler.placement.measured import Breach, breaches
 from reconciler.placement.request import Rejection
 
 
-@frozen
-class Filter:
+class Filter(Struct, frozen=True):
     rule: str
     summary: str
     check: Callable[[NodePool], str | None]
@@ -72,8 +71,7 @@ def untolerated(cluster: Cluster, rules: Rules) -> list[Taint]:
     return taints
 
 
-@dataclass(frozen=True, eq=False)
-class Eligible:
+class Eligible(Struct, frozen=True, eq=False, dict=True):
     """The outcome of the filters, which intents with the same rules share."""
 
     filters: Sequence[Filter]

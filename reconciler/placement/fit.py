@@ -3,12 +3,13 @@
 import math
 from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.k8s.demand import Demand, Option, PodSet, readable
 from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.spec.fields import MAX_COUNT
+from reconciler.model.structs import replace
 from reconciler.placement.inventory import NO_CHARGE, Charge, Ledger, NodePool
 from reconciler.placement.packing.cluster import ClusterNodes
 from reconciler.placement.pick import Pick, Recorded
@@ -17,8 +18,7 @@ from reconciler.placement.request import Pending, PodChange, Rejection
 MAY_NOT_RUN = "may-not-run"
 
 
-@frozen
-class Room:
+class Room(Struct, frozen=True):
     """One cluster's room, as one intent may use it."""
 
     ledger: Ledger

@@ -6,7 +6,8 @@ from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.problems import counted, listing
 from reconciler.placement.fit import MAY_NOT_RUN
 from reconciler.placement.inventory import NodePool
@@ -24,8 +25,7 @@ NOT_ON = ". It would not run on "
 CROWDED = Rejection("capacity", "its room went to other intents")
 
 
-@frozen
-class Shortfall:
+class Shortfall(Struct, frozen=True):
     """Why an intent has no layout."""
 
     summary: str

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct, field
+
 from reconciler.model.problems import counted, listing
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.placement import Group
@@ -15,8 +15,7 @@ def quorum_limit(targets: int) -> int:
     return max((targets - 1) // 2, 1)
 
 
-@dataclass(eq=False)
-class Occupancy:
+class Occupancy(Struct, eq=False):
     """One group's members and outsiders, by domain. Retiring targets do not count."""
 
     group: Group
@@ -53,8 +52,7 @@ class Occupancy:
         return self.members[domain].total() if domain in self.members else 0
 
 
-@frozen
-class GroupConstraint:
+class GroupConstraint(Struct, frozen=True):
     """One intent's relation to one group: a member, or an outsider to an exclusive group."""
 
     occupancy: Occupancy

@@ -3,10 +3,11 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct, field
 
 from reconciler.model.decisions import Target
 from reconciler.model.facts import ClusterFacts, Measurement
@@ -21,8 +22,7 @@ UNPOOLED = "*"
 """The pool name in recorded demand, for a cluster that declares no pools."""
 
 
-@dataclass(frozen=True, eq=False)
-class NodePool:
+class NodePool(Struct, frozen=True, eq=False):
     """A pool of a cluster. A cluster that lists none is one pool with no limits."""
 
     index: int
@@ -36,8 +36,8 @@ class NodePool:
     selects_on: frozenset[str]
     """The node labels that tell this cluster's pools apart."""
     name: str
-    _charges: "dict[object, Charge]" = field(default_factory=dict, repr=False)
-    _fitting: set[object] = field(default_factory=set, repr=False)
+    _charges: "dict[object, Charge]" = field(default_factory=dict)
+    _fitting: set[object] = field(default_factory=set)
     """The sizes of pod that are known to fit on an empty node."""
 
     @property

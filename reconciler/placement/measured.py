@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.k8s.units import span
 from reconciler.model.spec.rules import Rules
 from reconciler.placement.inventory import NodePool
 
 
-@frozen
-class Breach:
+class Breach(Struct, frozen=True):
     """Acts as a taint that cannot be tolerated. `PreferNoSchedule` blocks only targets that a rebalance would bring."""
 
     effect: Literal["PreferNoSchedule", "NoSchedule", "NoExecute"]

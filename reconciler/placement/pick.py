@@ -3,19 +3,20 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
+
+from msgspec import Struct
 
 from reconciler.model.decisions import Size, Target
 from reconciler.model.k8s.demand import Demand, Option, PodSet, bulk, units_a_price
 from reconciler.model.problems import Refusal
 from reconciler.model.spec.cluster import Cluster
+from reconciler.model.structs import replace
 from reconciler.placement.inventory import NO_CHARGE, Charge, Inventory, NodePool
 from reconciler.placement.packing.residents import Workload
 
 
-@dataclass
-class Pick:
+class Pick(Struct, dict=True):
     cluster: str
     option: Option
     level: int
@@ -67,7 +68,7 @@ class Pick:
 
     def chosen_for(self, reason: str) -> "Pick":
         """A copy with this reason, which keeps the cached properties."""
-        vars(chosen := object.__new__(Pick)).update(vars(self), reason=reason)
+        vars(chosen := replace(self, reason=reason)).update(vars(self))
         return chosen
 
     def cost_at(self, pool: NodePool) -> float:
@@ -98,8 +99,7 @@ def _size(pool: str | None, flavor: str | None, replicas: int | None, *pools: tu
     return Size(pool=pool, flavor=flavor, replicas=replicas, pools=dict(pools))
 
 
-@dataclass
-class Recorded:
+class Recorded(Struct, dict=True):
     target: Target
     scaled: Mapping[str, int]
     inventory: Inventory

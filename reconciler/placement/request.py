@@ -1,13 +1,13 @@
 """What placement takes, and what it returns."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
+from msgspec import Struct, field
+
 from reconciler.model.decisions import Phase, Size, Target
 from reconciler.model.facts import ClusterFacts
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.demand import Option, PodSet
 from reconciler.model.problems import Problem, counted
 from reconciler.model.spec.cluster import Cluster, Taint
@@ -18,8 +18,7 @@ Scaled = Mapping[str, Mapping[str, int]]
 """By cluster and workload, the replicas that an autoscaler has scaled up to."""
 
 
-@dataclass(slots=True, eq=False)
-class IntentRequest:
+class IntentRequest(Struct, eq=False):
     """One intent to place."""
 
     name: str
@@ -50,8 +49,7 @@ class IntentRequest:
         return Occupant(self.name, self.labels, self.targets, self.scaled, self.rules.divide is not None)
 
 
-@frozen
-class Occupant:
+class Occupant(Struct, frozen=True):
     """An intent that is not to be placed. Its targets stay as they are."""
 
     name: str
@@ -63,8 +61,7 @@ class Occupant:
     """Like `IntentRequest.options`, if the intent renders."""
 
 
-@frozen
-class PlacementRequest:
+class PlacementRequest(Struct, frozen=True):
     clusters: Sequence[Cluster]
     intents: Sequence[IntentRequest]
     occupants: Sequence[Occupant] = ()
@@ -79,8 +76,7 @@ class Rejection(NamedTuple):
     reason: str
 
 
-@frozen
-class Pending:
+class Pending(Struct, frozen=True):
     """Why some pods would not run."""
 
     workload: str
@@ -98,8 +94,7 @@ class PodChange(IntEnum):
     GROWN = 2
 
 
-@frozen
-class Choice:
+class Choice(Struct, frozen=True):
     size: Size
     demand: dict[str, dict[str, str]]
     reason: str
@@ -109,8 +104,7 @@ class Choice:
     may_not_run: str | None = None
 
 
-@frozen
-class PlacementResult:
+class PlacementResult(Struct, frozen=True):
     choices: Mapping[str, Choice] | None
     """By cluster. None if the intent cannot be placed, so it is held."""
     problems: tuple[Problem, ...] = ()

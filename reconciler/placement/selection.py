@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.problems import counted, listing
 from reconciler.placement.request import Rejection
 from reconciler.placement.subject import Subject
 
 
-@frozen
-class Balance:
+class Balance(Struct, frozen=True):
     """A spread rule, with the number of domains that the intent could use."""
 
     key: str

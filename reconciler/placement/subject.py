@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import field, replace
 from functools import cached_property, reduce
 from itertools import starmap
 from operator import or_
 from typing import TYPE_CHECKING
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct, field
+
 from reconciler.model.k8s.demand import Demand, Option
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.spec.cluster import Cluster, Taint
+from reconciler.model.structs import replace
 from reconciler.placement.filters import Eligible
 from reconciler.placement.fit import Room
 from reconciler.placement.inventory import NO_CHARGE, Charge
@@ -24,8 +25,7 @@ if TYPE_CHECKING:
     from reconciler.placement.snapshot import FleetSnapshot
 
 
-@frozen
-class Layout:
+class Layout(Struct, frozen=True):
     """Where one intent goes."""
 
     picks: Mapping[str, Pick]

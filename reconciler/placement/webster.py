@@ -4,11 +4,10 @@ import heapq
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
 
 
-@frozen
-class Bidder:
+class Bidder(Struct, frozen=True):
     weight: int
     cap: int
     """The lower of its maximum and its room."""

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 
 from reconciler.model.assignment import Assignment, Goal, TargetWork
@@ -11,6 +10,7 @@ from reconciler.model.decisions import Decision, Phase, Target
 from reconciler.model.problems import Refusal
 from reconciler.model.state import State
 from reconciler.model.status import UNSEEN, ClusterStatus, Health, Sync, TargetStatus
+from reconciler.model.structs import replace
 from reconciler.plan.planner import Plan, Planner
 from reconciler.plan.removed_clusters import returned
 from reconciler.plan.renames import renamed

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from msgspec import Struct
+
 from reconciler.model.assignment import Goal, TargetWork
 from reconciler.model.decisions import Phase
 from reconciler.model.fleet import Fleet
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.objects import NAMESPACE, Manifest, ObjectId
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.spec.network import NETWORK, Attachment
@@ -19,8 +20,7 @@ from reconciler.render.networks import workload_of
 from reconciler.render.workloads import workloads_in
 
 
-@frozen
-class _Claim:
+class _Claim(Struct, frozen=True):
     work: TargetWork
     manifest: Manifest | None
 

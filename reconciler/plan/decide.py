@@ -1,8 +1,9 @@
 """One intent's decision: from where placement puts it to what each target runs now."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec import Struct, field
 
 from reconciler.model.decisions import Decision, Size, Target
 from reconciler.model.k8s.units import span
@@ -11,6 +12,7 @@ from reconciler.model.results.summaries import progress
 from reconciler.model.spec.intent import Intent
 from reconciler.model.spec.rollout import DEFAULT_TIMEOUT
 from reconciler.model.state import State
+from reconciler.model.structs import replace
 from reconciler.placement.engine import Placement
 from reconciler.placement.fit import MAY_NOT_RUN
 from reconciler.placement.request import Choice
@@ -35,8 +37,7 @@ from reconciler.rollout.targets import DesiredTarget, advance
 _NOTHING: dict[str, dict[str, str]] = {}
 
 
-@dataclass
-class Decider:
+class Decider(Struct):
     """Must be given each intent after its dependencies."""
 
     renderer: Renderer
@@ -55,7 +56,7 @@ class Decider:
     def decide(self, intent: Intent) -> Decision:
         fleet, result, renderer = self.renderer.fleet, self.placement.results[intent.name], self.renderer.of(intent)
         file = fleet.origin(intent).file
-        previous = self.state.decisions.get(intent.name) or Decision.of(intent=intent.name, file=file)
+        previous = self.state.decisions.get(intent.name) or Decision(intent=intent.name, file=file)
         groups = [group for group in fleet.groups.values() if group.spec.members.matches(intent.labels)]
         groups = [group for group in groups if group.spec.binds_clusters]
         targets_for = partial(self._targets, renderer, stuck=result.stuck, in_pairs=bool(groups))
@@ -149,7 +150,7 @@ class Decider:
                 want = as_rendered(want, *(each.demands(want.size.flavor, want.size.replicas) for each in both))
             release = releases.of(renderer, cluster)
             rendered[name], digest = self.pins.from_tip(renderer.intent.name, name, want.size, release, view, ref)
-            desired[name] = want.rendered(digest, release, ref)
+            desired[name] = replace(want, digest=digest, release=release, topology=ref)
         return rendered
 
     def _targets(

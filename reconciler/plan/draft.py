@@ -1,14 +1,16 @@
 """One attempt at a plan: place, decide, gate the removals, and look for conflicts."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
+
+from msgspec import Struct, field
 
 from reconciler.model.assignment import TargetWork
 from reconciler.model.decisions import SUSPENDED, Decision, Target
 from reconciler.model.fleet import Fleet
 from reconciler.model.problems import Problem, Refusal, contained
 from reconciler.model.state import State
+from reconciler.model.structs import replace
 from reconciler.placement.engine import Placement, place
 from reconciler.placement.request import PlacementRequest
 from reconciler.plan import guard
@@ -32,8 +34,7 @@ from reconciler.rollout.gates.context import GateContext
 from reconciler.rollout.targets import retire
 
 
-@dataclass
-class Draft:
+class Draft(Struct):
     """A plan so far. It is redone after an error in one intent, which may change where others are placed."""
 
     placement: Placement
@@ -48,8 +49,7 @@ class Draft:
     """The decisions of the intents that placement left unchanged, before fleet-wide steps such as the prune guard."""
 
 
-@dataclass
-class Drafter:
+class Drafter(Struct):
     """All that stays the same from one draft of a plan to the next."""
 
     renderer: Renderer

@@ -1,16 +1,13 @@
 """A cache of what earlier plans found to need no work, keyed by a digest of all the inputs."""
 
-from dataclasses import dataclass, field
-
-import orjson
+from msgspec import Struct, field, json
 
 from reconciler.documents.cache import Cached
 
 _MOST_PAGES = 3
 
 
-@dataclass
-class Page:
+class Page(Struct):
     """The cache entries for one version of the shared inputs: the code, the clusters, the policies and the facts."""
 
     intents: dict[str, list[str]] = field(default_factory=dict)
@@ -30,11 +27,11 @@ class Memo:
         if self._file is None:
             self._file = Cached.latest("memo", fleet)
             self._saved = self._file.read() or self._saved
-            self._pages = {key: Page(**each) for key, each in orjson.loads(self._saved).items()}
+            self._pages = json.decode(self._saved, type=dict[str, Page])
         page = self._pages.pop(shared, None) or Page()
         self._pages = dict([*self._pages.items(), (shared, page)][-_MOST_PAGES:])
         return page
 
     def save(self) -> None:
-        if self._file and (data := orjson.dumps(self._pages)) != self._saved:
+        if self._file and (data := json.encode(self._pages)) != self._saved:
             self._saved = self._file.write(data)

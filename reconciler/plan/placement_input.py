@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
 
@@ -12,6 +11,7 @@ from reconciler.model.k8s.objects import JOB, POD
 from reconciler.model.problems import Refusal
 from reconciler.model.spec.cluster import Cluster, Taint
 from reconciler.model.state import State
+from reconciler.model.structs import replace
 from reconciler.placement.request import IntentRequest, Occupant, PlacementRequest, Scaled
 from reconciler.plan.schedules import start_times
 from reconciler.plan.uncharged import as_charged

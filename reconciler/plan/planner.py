@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
+
+from msgspec import Struct
 
 from reconciler.downloads import PENDING
 from reconciler.model.assignment import TargetWork
 from reconciler.model.decisions import Decision, Target
 from reconciler.model.facts import Capabilities, ClusterFacts
 from reconciler.model.fleet import Fleet
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.spec.intent import Intent
 from reconciler.model.state import FleetRecord, RemovedCluster, State
 from reconciler.model.status import ClusterStatus
+from reconciler.model.structs import replace
 from reconciler.placement.engine import Placement
 from reconciler.plan import prefetch
 from reconciler.plan.blame import Push
@@ -44,8 +45,7 @@ _Work = dict[tuple[str, str], tuple[Decision, TargetWork]]
 _AtRest = tuple[Page | None, Mapping[str, str]]
 
 
-@frozen
-class Plan:
+class Plan(Struct, frozen=True):
     decisions: Mapping[str, Decision]
     problems: tuple[Problem, ...]
     deadlines: tuple[Deadline, ...]

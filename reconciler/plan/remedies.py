@@ -7,7 +7,6 @@ A change's size is the fraction by which a number changes. Dropping a rule has s
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from reconciler.model.k8s.demand import Option, bulk
@@ -19,6 +18,7 @@ from reconciler.model.spec.cluster import Cluster, Pool, Toleration
 from reconciler.model.spec.requires import Test, comparable, shown
 from reconciler.model.spec.rules import PropertyTest
 from reconciler.model.spec.selector import ClusterChoice
+from reconciler.model.structs import replace
 from reconciler.placement.engine import place
 from reconciler.placement.fit import MAY_NOT_RUN
 from reconciler.placement.inventory import measurements

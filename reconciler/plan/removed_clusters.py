@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from datetime import datetime
 
 from reconciler.model.decisions import Decision, Phase
@@ -10,6 +9,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.problems import Problem, listing
 from reconciler.model.state import RemovedCluster, State
 from reconciler.model.status import ClusterStatus
+from reconciler.model.structs import replace
 from reconciler.rollout.targets import retire
 
 

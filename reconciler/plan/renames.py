@@ -1,12 +1,11 @@
 """`renamedFrom`: the recorded state under the names that the fleet has now."""
 
-from dataclasses import replace
-
 from reconciler.model.decisions import Decision
 from reconciler.model.fleet import Fleet
 from reconciler.model.problems import Origin
 from reconciler.model.spec.intent import Intent
 from reconciler.model.state import State
+from reconciler.model.structs import replace
 from reconciler.plan.tenants import may_inherit
 
 

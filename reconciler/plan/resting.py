@@ -89,7 +89,7 @@ def _shared(fleet: Fleet, state: State, calendar: Calendar) -> str:
             {name: repr(cluster.spec.prometheus) for name, cluster in fleet.clusters.items()},
             repr(fleet.tenants),
             [name for name, status in state.status.items() if not status.reachable],
-            sha256(orjson.dumps(facts, default=vars)).hexdigest(),
+            [each.checksum for each in facts],
             list(state.capabilities),
             [freeze.name for freeze in calendar.active],
         ]

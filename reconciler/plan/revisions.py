@@ -36,7 +36,7 @@ def revise(
     # With nothing rendered, we cannot tell whether the inputs hold a Secret's values.
     is_public = rendered and not any(m.id.type == SECRET for manifests in rendered.values() for m in manifests)
     number = desired.number + 1 if desired else 1
-    return previous, Revision.of(number=number, commit=commit, inputs=renderer.inputs if is_public else None)
+    return previous, Revision(number=number, commit=commit, inputs=renderer.inputs if is_public else None)
 
 
 def has_changed(

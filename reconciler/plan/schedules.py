@@ -37,7 +37,7 @@ def with_schedule(
         except Refusal:
             return target
         usual, peak = variant.unscheduled, variant.options[0].replicas or 0
-        wanted = None if usual is None else Schedule.of(windows=windows, usual=usual, peak=peak)
+        wanted = None if usual is None else Schedule(windows=windows, usual=usual, peak=peak)
         old = previous.target_on(target.cluster)
         # A target from state format 1 has `scheduled` but no `schedule`.
         is_known = old is not None and not old.dormant and (old.schedule is not None or old.scheduled is None)

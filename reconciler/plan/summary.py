@@ -1,7 +1,6 @@
 """What a plan does to the whole fleet: which targets come, go and change size, and how pool allocation changes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 
 from reconciler.model.decisions import Decision, Phase, Size, Target
 from reconciler.model.fleet import Fleet
@@ -9,6 +8,7 @@ from reconciler.model.results.allocation import PoolAllocation
 from reconciler.model.results.result import Move, PlanSummary, Scope
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.state import State
+from reconciler.model.structs import replace
 from reconciler.placement.allocation import allocate
 from reconciler.plan.renames import renamed
 

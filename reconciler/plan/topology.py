@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import field, replace
 from functools import cache
 
+from msgspec import Struct, field
+
 from reconciler.model.decisions import Decision, Target
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.demand import Demand
 from reconciler.model.k8s.secrets import public_digest
 from reconciler.model.problems import Refusal
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.state import State
+from reconciler.model.structs import replace
 from reconciler.model.topology import Members, Topology, TopologyRef
 from reconciler.model.wait import Wait
 from reconciler.plan.pins import Pins
@@ -32,8 +33,7 @@ def estimates_from(state: State, earlier: Estimates) -> Estimates:
     return replace(earlier, recorded=recorded)
 
 
-@frozen
-class Told:
+class Told(Struct, frozen=True):
     """The topology for each of an intent's clusters. Empty if its templates do not read the topology."""
 
     views: Mapping[str, View] = field(default_factory=dict)

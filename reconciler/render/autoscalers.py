@@ -1,9 +1,9 @@
 """Autoscaled workloads: the intent's replicas set the autoscaler's minimum, and the live replica count is kept."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from reconciler.model.k8s.objects import AUTOSCALER, REPLICAS, GroupKind, Manifest, is_scaled_by
+from reconciler.model.structs import replace
 from reconciler.model.values import dig
 from reconciler.render.workloads import Workload
 

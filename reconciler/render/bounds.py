@@ -1,12 +1,12 @@
 """Checks that a tenant's rendered objects stay within its bounds. RBAC enforces them again on the clusters."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from reconciler.model.k8s.objects import Manifest
 from reconciler.model.k8s.policy import PLAIN
 from reconciler.model.problems import Refusal, listing
 from reconciler.model.spec.tenant import RESERVED, Tenant
+from reconciler.model.structs import replace
 from reconciler.model.values import dig, maps_in
 from reconciler.render.networks import MULTUS, OVN
 from reconciler.render.workloads import Workload, workloads_in

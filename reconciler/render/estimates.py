@@ -4,22 +4,23 @@ Placement needs an intent's demand before it can choose clusters, so the demand 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count, islice
+
+from msgspec import Struct
 
 from reconciler.model.fleet import Fleet
 from reconciler.model.k8s.demand import Demand, Option
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.intent import Intent
 from reconciler.model.spec.rules import rules_of
+from reconciler.model.structs import replace
 from reconciler.model.topology import Member, Members, Topology
 from reconciler.model.values import Json, merge
 from reconciler.render.topology import View, described
 
 
-@dataclass
-class Estimates:
+class Estimates(Struct, dict=True):
     fleet: Fleet
     recorded: Callable[[str], tuple[Members, Members]] = lambda _: ((), ())
     """Given an intent's name, returns the members that its renders currently see, and the planned members."""

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from reconciler.model.k8s.objects import Manifest
 from reconciler.model.problems import Origin, suggestion
 from reconciler.model.spec.source import Image
+from reconciler.model.structs import replace
 
 _REFERENCE = re.compile(r"(?P<name>.*?)(?::(?P<tag>[^:/@]+))?(?:@(?P<digest>.+))?", re.DOTALL)
 

@@ -1,7 +1,6 @@
 """Renders an intent for a cluster: the source with its values, then images and patches. A Variant sizes the result."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
@@ -17,6 +16,7 @@ from reconciler.model.spec.intent import Intent
 from reconciler.model.spec.rollout_rules import rollout_of
 from reconciler.model.spec.rules import rules_of
 from reconciler.model.spec.source import SourceSpec
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, digest
 from reconciler.render.bounds import require_within
 from reconciler.render.expressions import expand, expanded

@@ -13,7 +13,6 @@ import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from functools import cache, lru_cache, wraps
 from typing import Any, Self
 
@@ -22,6 +21,7 @@ from jinja2 import nodes
 from jinja2.exceptions import SecurityError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
+from msgspec import Struct, field
 
 from reconciler.documents.scalars import spell
 from reconciler.model.tree import MAX_FILE_BYTES
@@ -39,8 +39,7 @@ _MARK = f"rv{secrets.token_hex(8)}x"
 PLACEHOLDER = re.compile(rf"{_MARK}(\d+)x")
 
 
-@dataclass
-class Run:
+class Run(Struct, dict=True):
     """One rendering: the values that it printed, and the work that it has done."""
 
     printed: list[Any] = field(default_factory=list)

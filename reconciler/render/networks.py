@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from ipaddress import ip_address
 from typing import Any
 
@@ -11,6 +10,7 @@ from reconciler.model.k8s.objects import Manifest, ObjectId
 from reconciler.model.problems import Origin
 from reconciler.model.spec.intent import Intent
 from reconciler.model.spec.network import Attachment, Network
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig
 from reconciler.render.kinds import BUILT_IN, kubevirt
 from reconciler.render.workloads import Workload, find, workloads_in

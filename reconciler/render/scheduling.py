@@ -25,7 +25,7 @@ def scheduling_of(pod: Json, namespace: str, labels: Mapping[str, str]) -> Sched
     if not ports and _CONSTRAINTS.isdisjoint(pod):
         return UNCONSTRAINED
     named = {NODE_NAME: pod["nodeName"]} if pod.get("nodeName") else {}
-    found = {
+    found: Json = {
         "node_selector": ",".join((*equalities(pod.get("nodeSelector")), *equalities(named))),
         "node_affinity": tuple(
             ",".join((*expressions(term.get("matchExpressions")), *expressions(term.get("matchFields")))) or NOTHING
@@ -42,7 +42,7 @@ def scheduling_of(pod: Json, namespace: str, labels: Mapping[str, str]) -> Sched
         "priority_class": str(pod.get("priorityClassName") or ""),
         "has_deadline": pod.get("activeDeadlineSeconds") is not None,
     }
-    return Scheduling.model_validate(found) if any(found.values()) else UNCONSTRAINED
+    return Scheduling(**found) if any(found.values()) else UNCONSTRAINED
 
 
 def host_ports(pod: Json) -> Iterator[str]:

@@ -1,11 +1,11 @@
 """Scales a divided workload's counts to each cluster's share: Job completions, disruption budgets and autoscalers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from reconciler.model.k8s.objects import AUTOSCALER, JOB, GroupKind, Manifest, ObjectId, is_scaled_by
 from reconciler.model.k8s.paths import value_at, with_value
 from reconciler.model.problems import FieldPath
+from reconciler.model.structs import replace
 from reconciler.model.values import dig
 from reconciler.render.autoscalers import is_scaled_by_keda
 from reconciler.render.kinds import knative

@@ -1,9 +1,10 @@
 """`target`, `intent.clusters` and `dependencies`, as expressions and templates see them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct, field
 
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.topology import Member, Members, Topology
@@ -18,8 +19,7 @@ def described(cluster: Cluster) -> Json:
     return {"name": cluster.name, "labels": cluster.labels, "properties": spec.properties, "values": spec.values}
 
 
-@dataclass(frozen=True, eq=False)
-class View:
+class View(Struct, frozen=True, eq=False, dict=True):
     """A Topology as one target sees it, with the Clusters that it names."""
 
     topology: Topology
@@ -34,7 +34,7 @@ class View:
     @cached_property
     def key(self) -> str:
         """Equal for two views that show a template the same data."""
-        return digest([self.topology.digest, self.own.model_dump(), repr(self.clusters)])
+        return digest([self.topology.digest, self.own.dump(defaults=True), repr(self.clusters)])
 
     @cached_property
     def members(self) -> list[Json] | None:
@@ -60,8 +60,7 @@ class View:
         return [{**self.clusters[each.cluster], "index": each.index, "replicas": each.replicas} for each in members]
 
 
-@dataclass
-class Reads:
+class Reads(Struct):
     """Which parts of the topology a render has read. Its pin covers only those, and most renders read none."""
 
     index: bool = False

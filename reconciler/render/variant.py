@@ -1,13 +1,13 @@
 """An intent's rendered objects, and their sizing: flavor, replicas and pool."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from msgspec import Struct
+
 from reconciler.documents.read import Parsed
 from reconciler.model.decisions import Size
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.demand import Demand, Option, bulk, to_amounts
 from reconciler.model.k8s.objects import JOB, POD, Manifest, ObjectId
 from reconciler.model.k8s.paths import value_at
@@ -15,6 +15,7 @@ from reconciler.model.problems import FieldPath, Origin
 from reconciler.model.spec.cluster import Cluster, Pool
 from reconciler.model.spec.flavor import AUTO, Flavor
 from reconciler.model.spec.intent import Intent, IntentSpec, Override
+from reconciler.model.structs import replace
 from reconciler.render import sizing
 from reconciler.render.autoscalers import (
     autoscaler_of,
@@ -34,8 +35,7 @@ Layer = tuple[IntentSpec | Override, Origin]
 _NONE: frozenset[str] = frozenset()
 
 
-@frozen
-class _Asked:
+class _Asked(Struct, frozen=True):
     """The size that the intent asks for one workload, after overrides."""
 
     flavor: Parsed | None = None

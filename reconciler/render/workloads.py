@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
+
+from msgspec import Struct
 
 from reconciler.model.k8s.objects import GroupKind, Manifest
 from reconciler.model.k8s.paths import value_at, with_value
@@ -13,6 +14,7 @@ from reconciler.model.k8s.units import written_quantity
 from reconciler.model.k8s.workloads import Path, Shape
 from reconciler.model.problems import Origin, Refusal, listing, suggestion
 from reconciler.model.spec.fields import MAX_COUNT
+from reconciler.model.structs import replace
 from reconciler.model.values import Json
 
 TEMPLATE = ("spec", "template", "spec")
@@ -31,16 +33,16 @@ SHAPES = {
 }
 
 
-@dataclass(slots=True)
-class Workload:
+class Workload(Struct):
     manifest: Manifest
     alias: str | None = None
     """The workload's name where KIND/NAME alone is not unique."""
-    shape: Shape = field(init=False, compare=False)
-    name: str = field(init=False, compare=False)
-    pod: Json = field(init=False, compare=False)
-    is_custom: bool = field(init=False, compare=False)
-    is_daemon: bool = field(init=False, compare=False)
+    shape: Shape = Shape(None, None)
+    """This and the rest are taken from the manifest."""
+    name: str = ""
+    pod: Json = {}
+    is_custom: bool = False
+    is_daemon: bool = False
 
     def __post_init__(self) -> None:
         manifest, (kind, _, name) = self.manifest, self.manifest.id

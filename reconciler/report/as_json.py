@@ -1,13 +1,15 @@
 """The JSON that scripts read. Keys may be added; none is removed or changed."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+
+from msgspec.structs import asdict
 
 from reconciler.model.decisions import SUSPENDED, Decision, Size
 from reconciler.model.k8s.demand import exact
 from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.k8s.units import moment
 from reconciler.model.problems import Problem, has_errors
+from reconciler.model.record import Record
 from reconciler.model.results.allocation import PoolAllocation, monthly_cost
 from reconciler.model.results.attention import Item
 from reconciler.model.results.explanation import Explanation
@@ -61,7 +63,7 @@ def status(overview: Overview) -> Json:
         asOf=overview.time and moment(overview.time),
         commit=state.fleet.commit if state.fleet else None,
         sourceCommit=overview.tip and overview.tip.commit,
-        refused=refused and refused.by.model_dump() | {"since": moment(refused.since)},
+        refused=refused and refused.by.dump(defaults=True) | {"since": moment(refused.since)},
         attention=[attention(item) for item in overview.attention],
         targets=[
             {
@@ -74,7 +76,7 @@ def status(overview: Overview) -> Json:
                 "message": row.message or None,
                 **_wait(row.wait),
                 "checks": [
-                    {"name": name, **result.model_dump(mode="json", exclude={"asked"})}
+                    {"name": name, **_some(result, "outcome", "since", "message")}
                     for name, result in row.status.checks.items()
                 ],
                 "revision": row.target.revision,
@@ -95,7 +97,7 @@ def status(overview: Overview) -> Json:
                 "intent": name,
                 "revision": decision.desired.number if decision.desired else None,
                 "lastGood": decision.last_good.number if decision.last_good else None,
-                "wave": decision.wave.model_dump(mode="json", by_alias=True) if decision.wave else None,
+                "wave": decision.wave.dump(defaults=True) if decision.wave else None,
                 "failure": decision.failure,
                 "progress": text,
             }
@@ -103,18 +105,18 @@ def status(overview: Overview) -> Json:
             if scope.has(intent=name) and (text := progress(decision, state))
         ],
         failovers=[
-            {"intent": name, "cluster": cluster, **outage.model_dump(mode="json")}
+            {"intent": name, "cluster": cluster, **outage.dump()}
             for name, decision in state.decisions.items()
             for cluster, outage in decision.outages.items()
             if scope.has(intent=name, cluster=cluster)
         ],
         held=[
-            {"intent": name, **decision.hold.model_dump(mode="json", exclude={"by"})}
+            {"intent": name, **_some(decision.hold, "code", "reason", "since")}
             for name, decision in state.decisions.items()
             if decision.hold and scope.has(intent=name)
         ],
         clusters=[
-            cluster.model_dump(mode="json", include={"cluster", "reachable", "since", "message", "answered"})
+            _some(cluster.replace(targets={}), "cluster", "reachable", "since", "message", "answered")
             | {"leftBehind": _objects(cluster.left_behind)}
             for name, cluster in state.status.items()
             if scope.has(cluster=name)
@@ -129,7 +131,7 @@ def attention(item: Item) -> Json:
 
 
 def history(intent: str, actions: Sequence[HistoryEntry]) -> Json:
-    return envelope(intent=intent, actions=[action.model_dump(mode="json") for action in actions])
+    return envelope(intent=intent, actions=[action.dump(defaults=True) for action in actions])
 
 
 def explanation(found: Explanation) -> Json:
@@ -155,9 +157,7 @@ def explanation(found: Explanation) -> Json:
         monthlyCost=found.recorded and found.recorded.intent_costs.get(found.intent),
         waits=[{"clusters": clusters, **_wait(wait)} for wait, clusters in found.waits.items()],
         roomSeen=_seen(found.room_seen),
-        starts=[
-            {"cluster": name, **start.model_dump(mode="json", by_alias=True)} for name, start in found.starts.items()
-        ],
+        starts=[{"cluster": name, **start.dump(defaults=True)} for name, start in found.starts.items()],
     )
 
 
@@ -176,13 +176,15 @@ def _decision(decision: Decision, scope: Scope) -> Json:
 
 
 def _wait(wait: Wait | None) -> Json:
-    return {"waitsFor": wait and str(wait), "wait": wait and wait.model_dump(mode="json", exclude_defaults=True)}
+    return {"waitsFor": wait and str(wait), "wait": wait and wait.dump()}
 
 
 def _size(size: Size) -> Json:
-    return size.model_dump(
-        exclude={"part", "pools_custom_kinds", *(name for name in ("pools", "initial") if not getattr(size, name))}
-    )
+    return _some(size, "pool", "flavor", "replicas", *(name for name in ("pools", "initial") if getattr(size, name)))
+
+
+def _some(record: Record, *keys: str) -> Json:
+    return {key: value for key, value in record.dump(defaults=True).items() if key in keys}
 
 
 def _seen(seen: Iterable[Seen]) -> Json:

@@ -4,17 +4,18 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from reconciler.documents.write import write
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.problems import listing
 from reconciler.model.results.result import Change, FieldChange, Verb
+from reconciler.model.structs import replace
 
 SIGNS: dict[Verb, str] = {"create": "+", "update": "~", "replace": "±", "delete": "-"}
 
@@ -36,8 +37,7 @@ class Line(NamedTuple):
     note: str = ""
 
 
-@frozen
-class Block:
+class Block(Struct, frozen=True):
     intent: str
     clusters: tuple[str, ...]
     lines: tuple[Line, ...]

@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from reconciler.model.decisions import Size
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.demand import readable
 from reconciler.model.problems import Problem, counted, listing
 from reconciler.model.results.allocation import PoolAllocation, Use, monthly_cost
@@ -14,6 +14,7 @@ from reconciler.model.results.freshness import in_words
 from reconciler.model.results.result import Cause, Change, Move, PlanSummary, Result
 from reconciler.model.results.rows import status_rows
 from reconciler.model.results.summaries import waits
+from reconciler.model.structs import replace
 from reconciler.report.diffs import Block, blocks
 
 GUARD, GUARD_TITLE = "prune-guard", "Prune guard"
@@ -33,8 +34,7 @@ class ProblemGroup(NamedTuple):
     about: str
 
 
-@frozen
-class Section:
+class Section(Struct, frozen=True):
     title: str
     blocks: Sequence[Block] = ()
     header: Sequence[str] = ()

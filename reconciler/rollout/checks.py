@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from reconciler.model.checks import Soak
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.units import span
 from reconciler.model.spec.rollout import Check
 from reconciler.model.state import State
@@ -23,8 +24,7 @@ class _Running(NamedTuple):
     result: CheckResult | None
 
 
-@frozen
-class Checks:
+class Checks(Struct, frozen=True, dict=True):
     intent: str
     soaks: Mapping[str, Soak]
     """By cluster, for the wave's targets that are healthy at the revision."""

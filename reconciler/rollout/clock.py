@@ -1,11 +1,10 @@
 """Time, as gates see it."""
 
 from collections.abc import Mapping
-from dataclasses import field
 from datetime import datetime
 from typing import NamedTuple
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct, field
 
 
 class Deadline(NamedTuple):
@@ -17,8 +16,7 @@ class Deadline(NamedTuple):
     """If set, the deadline passes only once this cluster is synced after it, as recorded status may be hours old."""
 
 
-@frozen
-class Clock:
+class Clock(Struct, frozen=True):
     now: datetime
     looked: Mapping[str, Mapping[str | None, datetime]] = field(default_factory=dict)
     """When each cluster was last synced, or tried: by intent, and under None for all its intents."""

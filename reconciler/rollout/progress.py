@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 
 from reconciler.model.decisions import Decision, Phase, Pin, Revision, Target, Wave
 from reconciler.model.k8s.units import quantity
+from reconciler.model.structs import replace
 from reconciler.model.wait import Wait
 from reconciler.rollout.clock import Deadline
 from reconciler.rollout.gates import approval, freeze, in_turn, wait_for
@@ -14,8 +14,7 @@ from reconciler.rollout.targets import awaited
 from reconciler.rollout.waves import Waves, stand_in
 
 
-@dataclass(slots=True, kw_only=True)
-class RolloutContext(GateContext):
+class RolloutContext(GateContext, kw_only=True):
     waves: Mapping[str, int]
     suspended: Collection[str]
     short_of_room: Collection[str]

@@ -1,20 +1,21 @@
 """A target's life: it joins, becomes active when healthy, and retires once nothing waits for it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import field, replace
 from datetime import datetime
 
+from msgspec import Struct, field
+
 from reconciler.model.decisions import Decision, Phase, Pin, Release, Size, Target
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.demand import PodSet
 from reconciler.model.state import State
 from reconciler.model.status import Health
+from reconciler.model.structs import replace
 from reconciler.model.topology import TopologyRef
+from reconciler.model.values import Json
 from reconciler.rollout.members import indexes
 
 
-@frozen
-class DesiredTarget:
+class DesiredTarget(Struct, frozen=True):
     """What the tip of the repository asks for on one cluster."""
 
     size: Size
@@ -27,10 +28,6 @@ class DesiredTarget:
     pods: tuple[PodSet, ...] = ()
     may_not_run: str | None = None
     topology: TopologyRef | None = None
-
-    def rendered(self, digest: str, release: Release | None, topology: TopologyRef | None) -> "DesiredTarget":
-        charged = self.demand, self.passed_over, self.demand_elsewhere
-        return DesiredTarget(self.size, digest, self.reason, *charged, release, self.pods, self.may_not_run, topology)
 
 
 def advance(
@@ -69,7 +66,7 @@ def advance(
             staying.append(known[cluster])
             continue
         has_revision = cluster in known and known[cluster].as_desired.revision == revision
-        pinned = {
+        pinned: Json = {
             "revision": revision,
             "commit": commit,
             "digest": want.digest,
@@ -80,11 +77,11 @@ def advance(
             "attempt": known[cluster].as_desired.attempt if has_revision else attempt,
         }
         charged = {"demand": want.demand, "demand_elsewhere": want.demand_elsewhere, "pods": want.pods}
-        placed = {**charged, "former_pods": (), "passed_over": want.passed_over, "may_not_run": want.may_not_run}
+        placed: Json = {**charged, "former_pods": (), "passed_over": want.passed_over, "may_not_run": want.may_not_run}
         replaces = (pairs[cluster],) if pairs.get(cluster) else tuple([name for name in giving if name != cluster])
         if cluster in arriving:
-            arrival = {"phase": Phase.JOINING, "since": now, "replaces": replaces, "reason": want.reason}
-            staying.append(Target.of(cluster=cluster, **arrival, **pinned, **placed))
+            arrival: Json = {"phase": Phase.JOINING, "since": now, "replaces": replaces, "reason": want.reason}
+            staying.append(Target(cluster=cluster, **arrival, **pinned, **placed))
         else:
             target = known[cluster].as_desired
             if (divided or was_divided) and replaces and _grows(known[cluster].size, want.size):  # It takes over.
@@ -93,7 +90,7 @@ def advance(
                 target = target.replace(replaces=replaces)
             if target.phase == Phase.JOINING and is_thinning:  # A move may be made in two commits.
                 target = target.replace(replaces=tuple(dict.fromkeys((*target.replaces, *fresh))))
-            pin = Pin.of(**pinned)
+            pin = Pin(**pinned)
             is_same = target.pin == pin.replace(commit=target.commit, inventory=target.inventory)
             staying.append((target if is_same else target.at(pin)).replace(**placed))
     if arriving or any(target.index is None for target in staying):

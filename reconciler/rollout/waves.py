@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
+from msgspec import Struct
+
 from reconciler.model.checks import Soak
 from reconciler.model.decisions import Target, Wave
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.units import span
 from reconciler.model.spec.rollout import RolloutFields
 from reconciler.model.state import State
@@ -23,8 +24,7 @@ def stand_in(numbers: Mapping[str, int], wave: Wave, updated: Collection[str], s
     return min(later, key=lambda name: (not state.is_reachable(name), numbers[name], name not in updated, name))
 
 
-@frozen
-class Waves:
+class Waves(Struct, frozen=True):
     """One intent's rollout of its desired revision, as the latest status has it."""
 
     intent: str

@@ -5,19 +5,17 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypeVar
 
-import orjson
-from pydantic import Field, ValidationError
+import msgspec
 
 from reconciler.documents.cache import Cached
-from reconciler.documents.model_cache import load_models, save_models
 from reconciler.documents.read import read, reading
 from reconciler.documents.write import write
 from reconciler.documents.yaml_values import read_yaml
 from reconciler.model.decisions import Decision
 from reconciler.model.facts import Capabilities, ClusterFacts
 from reconciler.model.migrations import migrated_decision
-from reconciler.model.problems import Refusal, dotted
-from reconciler.model.record import Record
+from reconciler.model.problems import Refusal
+from reconciler.model.record import Record, decoder
 from reconciler.model.state import FORMAT, FleetRecord, HistoryEntry, Problems, RemovedCluster, State
 from reconciler.model.status import ClusterStatus, TargetStatus
 from reconciler.model.tree import Tree
@@ -26,7 +24,6 @@ from reconciler.model.values import dig
 FLEET_FILE = "fleet.yaml"
 PROBLEMS_FILE = "problems.yaml"
 MAX_HISTORY = 100
-_STORED: dict[str, Any] = {"mode": "json", "by_alias": True}
 
 R = TypeVar("R", bound=Record)
 Read = dict[str, tuple[str, Any]]
@@ -34,8 +31,8 @@ Read = dict[str, tuple[str, Any]]
 
 
 class History(Record):
-    intent: str = Field(alias="intent")
-    actions: tuple[HistoryEntry, ...] = Field((), alias="actions")
+    intent: str
+    actions: tuple[HistoryEntry, ...] = ()
     """Oldest first."""
 
 
@@ -59,7 +56,7 @@ def read_state(tree: Tree, known: Read) -> State:
         {each.digest: each for each in folders.records(Capabilities, "capabilities")},
         _problems(tree),
     )
-    folders.save(state)
+    folders.save()
     return state
 
 
@@ -101,9 +98,9 @@ def state_edits(before: State, after: State) -> dict[str, str | None]:
     edits |= _edits("capabilities", before.capabilities, after.capabilities)
     if after.problems != before.problems:
         is_empty = after.problems == Problems()
-        edits[PROBLEMS_FILE] = None if is_empty else _text(after.problems, PROBLEMS_FILE, exclude_defaults=True)
+        edits[PROBLEMS_FILE] = None if is_empty else _text(after.problems, PROBLEMS_FILE)
     if after.fleet and after.fleet != before.fleet:
-        edits[FLEET_FILE] = _text(after.fleet, FLEET_FILE, exclude_none=True)
+        edits[FLEET_FILE] = _text(after.fleet, FLEET_FILE)
     return edits
 
 
@@ -117,7 +114,7 @@ def history_edits(
         except Refusal:
             earlier = ()  # History decides nothing, so it must not stop a pass. The old file stays in git.
         history = History(intent=intent, actions=(*earlier, *actions)[-MAX_HISTORY:])
-        edits[_history_file(intent)] = write(history.model_dump(exclude_defaults=True, **_STORED))
+        edits[_history_file(intent)] = write(history.dump())
     return edits
 
 
@@ -127,54 +124,54 @@ def _history_file(intent: str) -> str:
 
 def _edits(folder: str, before: Mapping[str, R], after: Mapping[str, R]) -> dict[str, str | None]:
     return {
-        f"{folder}/{name}.yaml": _text(after[name], f"{folder}/{name}.yaml", exclude_defaults=True)
-        if name in after
-        else None
+        f"{folder}/{name}.yaml": _text(after[name], f"{folder}/{name}.yaml") if name in after else None
         for name in {*before, *after}
         if before.get(name) != after.get(name)
     }
 
 
-def _text(record: Record, path: str, **leaving_out: Any) -> str:
+def _text(record: Record, path: str) -> str:
     """State that does not read back would refuse every later pass, so it is never written."""
-    with suppress(Refusal, ValueError, orjson.JSONEncodeError):
-        return _status_text(record) if isinstance(record, ClusterStatus) else _checked(record, **leaving_out)
+    with suppress(Refusal, ValueError):
+        return _status_text(record) if isinstance(record, ClusterStatus) else _checked(record)
     raise Refusal.of("internal", f"{path} would not read back from the state branch, so nothing is pushed")
 
 
-def _checked(record: Record, **leaving_out: Any) -> str:
-    text = write(value := record.model_dump(**_STORED, **leaving_out))
-    if type(record).model_validate(read_yaml(text, "")[0]).model_dump(**_STORED, **leaving_out) != value:
+def _checked(record: Record) -> str:
+    text = write(value := record.dump())
+    if record.parse(read_yaml(text, "")[0]).dump() != value:
         raise ValueError
     return text
 
 
 class _Targets(Record):
-    targets: dict[str, TargetStatus] = Field(alias="targets")
+    targets: dict[str, TargetStatus]
 
 
 def _status_text(status: ClusterStatus) -> str:
     """A sync changes few of a cluster's targets, so each target's YAML is cached."""
-    text = _checked(status.replace(targets={}), exclude_defaults=True)
+    text = _checked(status.replace(targets={}))
     earlier = _target_texts(status.cluster)
-    keys = (orjson.dumps({"targets": {name: each}}, default=vars) for name, each in status.targets.items())
-    texts = {key: earlier.get(key) or _target_text(key) for key in keys}
+    texts = {
+        name: known if (known := earlier.get(name)) and known[0] == each else (each, _target_text(name, each))
+        for name, each in status.targets.items()
+    }
     earlier.clear()
     earlier.update(texts)
-    parts = list(texts.values())
+    parts = [part for _, part in texts.values()]
     if any(part.endswith("...\n") for part in (text, *parts)):  # Text that ends in blank lines also ends the document.
-        return _checked(status, exclude_defaults=True)
+        return _checked(status)
     return text + "targets:\n" * bool(parts) + "".join(parts)
 
 
 @lru_cache(maxsize=4096)
-def _target_texts(cluster: str) -> dict[bytes, str]:
-    """The cache for one cluster: by its JSON, each target's YAML as it was last written."""
+def _target_texts(cluster: str) -> dict[str, tuple[TargetStatus, str]]:
+    """The cache for one cluster: each target's status and YAML, as last written."""
     return {}
 
 
-def _target_text(as_json: bytes) -> str:
-    return _checked(_Targets.model_validate_json(as_json), exclude_defaults=True).removeprefix("targets:\n")
+def _target_text(intent: str, status: TargetStatus) -> str:
+    return _checked(_Targets(targets={intent: status})).removeprefix("targets:\n")
 
 
 class _Folders:
@@ -183,24 +180,26 @@ class _Folders:
     def __init__(self, tree: Tree, known: Read, fleet: str, version: int) -> None:
         self._tree, self._known = tree, known
         self._file = None if known else Cached.latest("state", fleet, version)
-        self._kept: Read = (self._file and load_models(self._file)) or {}
-        self._found: Read = {}
-        known |= self._kept
+        data = self._file and self._file.read()
+        self._kept = msgspec.json.decode(data, type=dict[str, tuple[str, msgspec.Raw]]) if data else {}
+        self._has_parsed = False
 
     def records(self, model: type[R], folder: str, migrated: Callable[[Any], Any] = lambda value: value) -> list[R]:
-        tree, known = self._tree, self._known
-        digests = {path: tree.digest(path) for path in tree.files(folder, (".yaml",))}
-        changed = {path: digest for path, digest in digests.items() if digest != known.get(path, (None,))[0]}
+        tree, known, changed = self._tree, self._known, {}
+        for path in (paths := list(tree.files(folder, (".yaml",)))):
+            if (digest := tree.digest(path)) == (kept := self._kept.get(path, ("", b"")))[0]:
+                known[path] = digest, decoder(model).decode(kept[1])
+            elif digest != known.get(path, (None,))[0]:
+                changed[path], self._has_parsed = digest, True
         with reading({path: tree.read(path) for path in changed}):
             for path, digest in changed.items():
                 known[path] = digest, _record(model, migrated(_value(tree, path)), path)
-        self._found |= {path: known[path] for path in digests}
-        return [known[path][1] for path in digests]
+        return [known[path][1] for path in paths]
 
-    def save(self, state: State) -> None:
-        if self._file and self._found != self._kept:
-            state.compute_checksums()
-            save_models(self._file, self._found)
+    def save(self) -> None:
+        if self._file and self._has_parsed:
+            kept = {path: (digest, msgspec.Raw(record.json)) for path, (digest, record) in self._known.items()}
+            self._file.write(msgspec.json.encode(kept))
 
 
 def _value(tree: Tree, path: str) -> Any:
@@ -212,10 +211,9 @@ def _value(tree: Tree, path: str) -> Any:
 
 def _record(model: type[R], value: Any, path: str) -> R:
     try:
-        return model.model_validate(value)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise _damaged(path, f"{dotted(first['loc'])}: {first['msg']}") from None
+        return model.parse(value)
+    except ValueError as error:
+        raise _damaged(path, str(error)) from None
 
 
 def _damaged(path: str, cause: str) -> Refusal:

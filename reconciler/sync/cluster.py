@@ -5,24 +5,25 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager
-from dataclasses import replace
 from datetime import datetime
 from enum import Enum, auto
 from functools import cache
 from itertools import chain
 from operator import attrgetter
 
+from msgspec import Struct
+
 from reconciler.kube.api import Api
 from reconciler.kube.errors import ApiError, LeaseLost, Unreachable
 from reconciler.kube.prometheus import PrometheusAccess
 from reconciler.model.assignment import Assignment, TargetWork
 from reconciler.model.facts import ClusterFacts
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.objects import INTENT_LABEL, NAMESPACE, GroupKind, label
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.results.result import Change, Scope
 from reconciler.model.state import StateBackup
 from reconciler.model.status import UNSEEN, ClusterStatus, TargetStatus
+from reconciler.model.structs import replace
 from reconciler.model.wait import Wait
 from reconciler.sync import status
 from reconciler.sync.apply import split_at_gates
@@ -73,8 +74,7 @@ class Mode(Enum):
     """Only find out whether a fleet of this name uses the cluster, and read its state backup."""
 
 
-@frozen
-class SyncOptions:
+class SyncOptions(Struct, frozen=True):
     mode: Mode
     scope: Scope
     now: datetime
@@ -88,8 +88,7 @@ class SyncOptions:
     resting: RestingCache | None = None
 
 
-@frozen
-class SyncReport:
+class SyncReport(Struct, frozen=True):
     cluster: str
     options: SyncOptions
     status: ClusterStatus | None

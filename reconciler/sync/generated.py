@@ -4,11 +4,11 @@ import base64
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from itertools import groupby
 
 from reconciler.model.k8s.paths import with_value
 from reconciler.model.problems import FieldPath, dotted
+from reconciler.model.structs import replace
 from reconciler.render.sources.generated import TOKEN, decoded, is_encoded, text_at
 from reconciler.sync.observe import Observation
 from reconciler.sync.target import DesiredObject, TargetSync

@@ -1,11 +1,11 @@
 """Keeping Jobs from running twice. A Job gets its TTL only after its result is saved in the marker."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from reconciler.model.k8s.objects import ATTEMPT_ANNOTATION, JOB, with_metadata
 from reconciler.model.k8s.paths import without
 from reconciler.model.status import JobRun
+from reconciler.model.structs import replace
 from reconciler.sync.health.jobs import TTL, time_to_live
 from reconciler.sync.marker import Marker
 from reconciler.sync.observe import Observation

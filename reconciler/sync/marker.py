@@ -12,11 +12,11 @@ import re
 import zlib
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
 import orjson
+from msgspec import Struct
 
 from reconciler.kube.api import Api
 from reconciler.kube.discovery import CONFIG_MAPS, NAMESPACES
@@ -44,8 +44,7 @@ def marker_namespace(cluster: Cluster) -> str:
     return cluster.spec.namespaces[0] if cluster.spec.namespaces else SYSTEM_NAMESPACE
 
 
-@dataclass
-class Marker:
+class Marker(Struct):
     api: Api
     context: SyncContext
     cluster: str
@@ -92,7 +91,7 @@ class Marker:
             kept = orjson.loads(gzip.decompress(base64.b64decode(dig(self._live, "binaryData", _BACKUP) or "")))
             for decision in kept["decisions"]:
                 migrated_decision(decision, kept["fleet"]["format"])
-            return StateBackup.model_validate(kept)
+            return StateBackup.parse(kept)
         except (ValueError, LookupError, TypeError, OSError, EOFError, zlib.error):
             return None
 
@@ -228,7 +227,7 @@ class Marker:
         return body if dry_run else await create()
 
     async def _write(self, data: dict[str, str], backup: StateBackup) -> Json:
-        packed = gzip.compress(backup.model_dump_json(by_alias=True, exclude_defaults=True).encode(), 3, mtime=0)
+        packed = gzip.compress(backup.json, 3, mtime=0)
         kept = base64.b64encode(packed).decode() if len(packed) <= _MAX_BACKUP else ""
         content = {"data": data, "binaryData": {_BACKUP: kept}}
         if self._live is None:

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec import Struct, field
 
 from reconciler.kube.api import Api
 from reconciler.kube.discovery import Resource
@@ -13,8 +14,7 @@ from reconciler.model.values import Json
 from reconciler.sync.ownership import Ownership
 
 
-@dataclass
-class Observation:
+class Observation(Struct):
     live: dict[ObjectId, Json] = field(default_factory=dict)
     """Kept up to date as the pass reads and writes."""
     served: dict[tuple[str, str], Resource] = field(default_factory=dict)

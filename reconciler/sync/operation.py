@@ -1,6 +1,7 @@
 """One write that a cluster needs."""
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.k8s.objects import INTENT_LABEL, NAMESPACE, REPLICAS, GroupKind, ObjectId, label
 from reconciler.model.results.result import Cause, Change, FieldChange, Verb
 from reconciler.model.values import Json, dig
@@ -11,8 +12,7 @@ STORAGE = ("spec", "resources", "requests", "storage")
 ROLLED_OUT = frozenset(GroupKind("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet"))
 
 
-@frozen
-class Operation:
+class Operation(Struct, frozen=True):
     verb: Verb
     target: TargetSync
     desired: DesiredObject

@@ -6,7 +6,8 @@ that our Apply entry in `managedFields` owns the content hash, which holds from 
 
 from functools import cached_property
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.k8s.objects import (
     FLEET_LABEL,
     HASH_ANNOTATION,
@@ -27,8 +28,7 @@ def is_communal(identity: ObjectId) -> bool:
     return identity.type == NAMESPACE or (identity.type, identity.name) == (GroupKind("", "ServiceAccount"), "default")
 
 
-@frozen
-class Ownership:
+class Ownership(Struct, frozen=True, dict=True):
     fleet: str
 
     @cached_property

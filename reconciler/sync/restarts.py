@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from reconciler.model.k8s.objects import (
@@ -17,6 +16,7 @@ from reconciler.model.k8s.objects import (
 )
 from reconciler.model.k8s.paths import value_at, with_value
 from reconciler.model.problems import FieldPath, listing
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig, digest
 from reconciler.sync.diff.server_side import with_live_values
 from reconciler.sync.observe import Observation

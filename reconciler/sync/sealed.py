@@ -3,12 +3,12 @@
 import asyncio
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from reconciler.model.k8s.objects import ENCRYPTED_ANNOTATION, Manifest, annotation, with_metadata
 from reconciler.model.k8s.secrets import MASK
 from reconciler.model.problems import Refusal
 from reconciler.model.results.result import Change, FieldChange
+from reconciler.model.structs import replace
 from reconciler.sync.diff.fields import differences, overlaps
 from reconciler.sync.observe import Observation
 from reconciler.sync.target import DesiredObject, TargetSync

@@ -1,12 +1,12 @@
 """One target during a sync: its desired objects, and its progress and problems."""
 
 from collections.abc import Collection, Container, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+
+from msgspec import Struct, field
 
 from reconciler.kube.api import Api
 from reconciler.model.assignment import Goal, TargetWork
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.objects import (
     JOB,
     PAUSED_ANNOTATION,
@@ -34,8 +34,7 @@ FIRST_STATUS = timedelta(minutes=2)
 """How long to wait for a custom resource's first status. The wait goes on if others of its kind have a status."""
 
 
-@frozen
-class DesiredObject:
+class DesiredObject(Struct, frozen=True):
     id: ObjectId
     body: Json
     """For an encrypted Secret, with ciphertext in place of its values. That is never sent."""
@@ -58,8 +57,7 @@ class DesiredObject:
         return order_of(self.id.type, self.body, self.manifest.policy.order if self.manifest else None)
 
 
-@dataclass(eq=False)
-class TargetSync:
+class TargetSync(Struct, eq=False):
     work: TargetWork
     in_scope: bool
     earlier: TargetStatus

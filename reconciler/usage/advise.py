@@ -1,10 +1,10 @@
 """One workload's flavors and counts, put together as recommendations and as edits to its intent."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from reconciler.model.problems import FieldPath
 from reconciler.model.results.advice import Recommendation, Sizing
@@ -17,8 +17,7 @@ from reconciler.usage.series import Minutes
 from reconciler.usage.subjects import Subject
 
 
-@dataclass
-class Proposal:
+class Proposal(Struct):
     """The advice for one intent. Its edits are made together or not at all."""
 
     recommendations: list[Recommendation] = field(default_factory=list)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.k8s.demand import Amounts, bulk, is_extended, readable
 from reconciler.model.problems import Refusal
 from reconciler.model.spec.flavor import Flavor
@@ -14,8 +15,7 @@ _SIZED = ("cpu", "memory")
 _RUN_ONCE = ("Job", "Pod")
 
 
-@frozen
-class Choice:
+class Choice(Struct, frozen=True):
     flavor: Flavor | None = None
     """None keeps the current size."""
     reasons: tuple[str, ...] = ()

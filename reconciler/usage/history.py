@@ -2,19 +2,19 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
+from msgspec import Struct
 
 from reconciler.kube.concurrency import together
 from reconciler.kube.prometheus import PrometheusAccess, PrometheusClient, Unanswered
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.demand import to_units
 from reconciler.model.k8s.units import span
 from reconciler.model.problems import Problem, counted
 from reconciler.model.results.advice import Evidence
 from reconciler.model.results.result import Scope
+from reconciler.model.structs import replace
 from reconciler.usage.promql import Queries
 from reconciler.usage.series import STEP, Floats, Minutes, p95, peak, trend
 from reconciler.usage.subjects import Subject
@@ -26,8 +26,7 @@ MAX_POINTS = 10_000  # The server refuses a range of over 11,000 steps.
 _AT_ONCE = 4
 
 
-@frozen
-class History:
+class History(Struct, frozen=True):
     evidence: Evidence
     total_cpu: Floats
     low_confidence: str | None
@@ -38,8 +37,7 @@ class History:
     scales_on_cpu: bool
 
 
-@frozen
-class Unseen:
+class Unseen(Struct, frozen=True):
     reason: str
     is_empty: bool = False
     """Prometheus answered, and has no data for the workload."""

@@ -1,7 +1,6 @@
 """The moves that would save the most. Placement is sticky, so each is proposed as `rebalance: true`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from reconciler.model.fleet import Fleet
@@ -12,6 +11,7 @@ from reconciler.model.results.advice import ProposedMove
 from reconciler.model.results.result import Scope
 from reconciler.model.spec.placement import Preference
 from reconciler.model.spec.rules import Rule
+from reconciler.model.structs import replace
 from reconciler.placement.engine import Placement, place
 from reconciler.placement.request import IntentRequest, PlacementResult
 from reconciler.plan.planner import Plan

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.k8s.demand import readable
 from reconciler.model.problems import counted, listing
 from reconciler.model.results.advice import Evidence
@@ -15,8 +16,7 @@ AFTER_KILL = 1.2
 LEAST_AFTER_KILL = 100 * 2**20
 
 
-@frozen
-class Need:
+class Need(Struct, frozen=True):
     """CPU in millicores, and memory in bytes. Both are 0 where nothing is known."""
 
     cpu: int = 0

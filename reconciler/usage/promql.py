@@ -6,7 +6,7 @@ Pods are found through their owners. By name, `web` would also get the pods of `
 import json
 from collections.abc import Mapping
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
 
 # For a kind that makes its pods through another: that kind, its metric, and the label with its name.
 _THROUGH = {
@@ -15,8 +15,7 @@ _THROUGH = {
 }
 
 
-@frozen
-class Queries:
+class Queries(Struct, frozen=True):
     namespace: str
     kind: str
     name: str

@@ -1,7 +1,8 @@
 """plan → read usage → advise → place again → look for moves → write or push."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
+
+from msgspec import Struct
 
 from reconciler.documents.saving import rewrite
 from reconciler.engine.inputs import Inputs, read_inputs
@@ -9,11 +10,11 @@ from reconciler.engine.preflight import require_known, require_same_source
 from reconciler.git.proposal import ProposalBranch
 from reconciler.git.repository import Address, Repository
 from reconciler.kube.prometheus import PrometheusAccess
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Problem, Refusal, has_errors
 from reconciler.model.results.advice import Advice, Recommendation
 from reconciler.model.results.result import Scope
 from reconciler.model.spec.settings import DEFAULT_STATE_BRANCH
+from reconciler.model.structs import replace
 from reconciler.report.advice import change, commit_message
 from reconciler.rollout.clock import Clock
 from reconciler.state.branch import StateBranch
@@ -27,8 +28,7 @@ from reconciler.usage.subjects import subjects_of
 from reconciler.usage.trial import try_out
 
 
-@frozen
-class RecommendRequest:
+class RecommendRequest(Struct, frozen=True):
     address: Address
     scope: Scope
     now: datetime

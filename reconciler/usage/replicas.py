@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from msgspec import Struct
 
-from reconciler.model.frozen import frozen
 from reconciler.model.results.advice import Period
 from reconciler.model.spec.schedule import Window
+from reconciler.model.structs import replace
 from reconciler.usage.flavors import Choice, requests_at
 from reconciler.usage.history import LEAST_MINUTES, History, Seen
 from reconciler.usage.periods import find_period
@@ -20,14 +20,12 @@ from reconciler.usage.subjects import MAIN_REPLICAS, Subject
 UTILIZATION = 0.5
 
 
-@frozen
-class ReplicaPolicy:
+class ReplicaPolicy(Struct, frozen=True):
     min_replicas: int
     timezone: str
 
 
-@frozen
-class Count:
+class Count(Struct, frozen=True):
     current: int | None
     flat: int | None
     """The proposed replicas without a schedule."""

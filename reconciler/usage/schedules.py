@@ -1,8 +1,8 @@
 """One window with more replicas, where that would have been cheaper and no less safe than a flat count."""
 
 import numpy as np
+from msgspec import Struct
 
-from reconciler.model.frozen import frozen
 from reconciler.model.results.advice import Period
 from reconciler.model.spec.schedule import Window
 from reconciler.usage.forecast import forecast
@@ -12,8 +12,7 @@ LEAST_GAIN = 0.1
 _HELD_OUT = {"daily": 3 * DAY, "weekly": WEEK}
 
 
-@frozen
-class Timetable:
+class Timetable(Struct, frozen=True):
     usual: int
     peak: int
     start: int

@@ -3,9 +3,8 @@
 from datetime import datetime, timedelta, tzinfo
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
-
-from reconciler.model.frozen import frozen
 
 Floats = NDArray[np.float64]
 
@@ -15,8 +14,7 @@ WEEK = 7 * DAY
 _EPOCH_HOUR_OF_WEEK = 3 * DAY  # 1970 began on a Thursday.
 
 
-@frozen
-class Minutes:
+class Minutes(Struct, frozen=True):
     start: int
     count: int
 
@@ -30,8 +28,7 @@ class Minutes:
         return self.start + (self.count - 1) * STEP
 
 
-@frozen
-class Hours:
+class Hours(Struct, frozen=True):
     """Hourly peaks and means by wall-clock time, so that daylight saving does not shift a pattern."""
 
     peaks: Floats

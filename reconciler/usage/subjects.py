@@ -1,7 +1,8 @@
 """Each placed workload on each of its clusters: its current size, and the intent's fields that set it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reconciler.model.decisions import Target
 from reconciler.model.k8s.demand import HOURS_A_MONTH, Amounts, units_a_price
@@ -22,8 +23,7 @@ from reconciler.render.workloads import Workload, find, likeliest, workloads_in
 MAIN_REPLICAS = ("spec", "replicas")
 
 
-@dataclass(frozen=True, eq=False)
-class Subject:
+class Subject(Struct, frozen=True, eq=False):
     intent: Intent
     cluster: Cluster
     source: Workload

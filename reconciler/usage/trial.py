@@ -1,8 +1,9 @@
 """Placing the fleet with the proposed edits, and withdrawing those that it cannot take."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec import Struct, field
 
 from reconciler.documents.round_trip import edited
 from reconciler.engine.inputs import Inputs
@@ -13,8 +14,7 @@ from reconciler.rollout.clock import Clock
 from reconciler.usage.advise import Proposal
 
 
-@dataclass
-class Trial:
+class Trial(Struct):
     plan: Plan
     files: dict[str, str] = field(default_factory=dict)
     moves: tuple[str, ...] = ()

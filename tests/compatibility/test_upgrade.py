@@ -61,7 +61,7 @@ def as_format_1(value):
     """With each wait as its sentence."""
     if not isinstance(value, dict):
         return [as_format_1(item) for item in value] if isinstance(value, list) else value
-    sentence = {"waitsFor": str(Wait.model_validate(value["wait"]))} if "wait" in value else {}
+    sentence = {"waitsFor": str(Wait.parse(value["wait"]))} if "wait" in value else {}
     return {key: as_format_1(item) for key, item in value.items() if key not in ("format", "wait")} | sentence
 
 
@@ -182,13 +182,14 @@ def test_no_field_of_a_document_goes(promised):
 )
 def test_each_sentence_of_format_1_becomes_a_wait_that_says_the_same(sentence, kind):
     decision = migrated_decision({"intent": "web", "targets": [{"waitsFor": sentence}]}, 1)
-    wait = Wait.model_validate(decision["targets"][0]["wait"])
+    wait = Wait.parse(decision["targets"][0]["wait"])
     assert (wait.kind, str(wait)) == (kind, sentence)
 
 
-def test_every_stored_field_names_its_key():
-    fields = {
-        (record, name): field for record in Record.__subclasses__() for name, field in record.model_fields.items()
-    }
-    assert len(fields) > 100
-    assert [key for key, field in fields.items() if field.alias is None] == []
+def test_no_stored_key_is_renamed_or_dropped():
+    def kinds(base):
+        return [kind for each in base.__subclasses__() for kind in (each, *kinds(each))]
+
+    keys = {kind.__name__: set(kind.__struct_encode_fields__) for kind in kinds(Record)}
+    stored = yaml.safe_load((fixture.HERE / "stored_keys.yaml").read_text())
+    assert {name: set(each.split()) for name, each in stored.items()} == {k: v for k, v in keys.items() if k[0] != "_"}

@@ -98,7 +98,7 @@ def commands_page():
         command, lines = context.command, []
         arguments = [each.make_metavar(context) for each in command.params if isinstance(each, click.Argument)]
         for option in (each for each in command.params if isinstance(each, click.Option)):
-            if option.name in Options.__dataclass_fields__:
+            if option.name in Options.__struct_fields__:
                 shared.setdefault(option.name, option_line(option, context).replace("|markdown|github", ""))
                 lines += [option_line(option, context)] * (len(getattr(option.type, "choices", ())) > 2)
             else:

@@ -2,10 +2,10 @@
 
 import asyncio
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from reconciler.engine.shard import Shard
 from reconciler.engine.step import Reconciler, StepInput

@@ -1,10 +1,10 @@
 """The step itself, given what a command or a controller would give it."""
 
 from contextlib import closing
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from reconciler.engine.recovery import BAN
 from reconciler.engine.step import Reconciler, StepInput

@@ -76,9 +76,7 @@ def test_the_recorded_reasons_stay_short_with_a_thousand_clusters_and_do_not_chu
         "200 clusters had no room",
         "198 other clusters not chosen; the first of them is c10, scoring 0.99",
     )
-    assert all(
-        len(write(decision.model_dump(mode="json", exclude_defaults=True))) < 2500 for decision in decisions.values()
-    )
+    assert all(len(write(decision.dump())) < 2500 for decision in decisions.values())
     model.cluster("another", 1, labels={"env": "b"})
     assert model.plan().last.decisions["shop"] == decisions["shop"].replace(
         targets=model.last.decisions["shop"].targets

@@ -1,9 +1,9 @@
 """Pods on nodes: the declared ones, which are a limit, and those that were seen, which steer."""
 
-from dataclasses import replace
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from reconciler.documents.write import write
 from reconciler.model.facts import ClusterFacts
@@ -288,7 +288,7 @@ def test_a_large_cluster_is_recorded_in_little_space_and_never_with_more_room_th
         other, asked = model.fork(), {"resources": {"requests": {"cpu": 3, "memory": "2Gi"}}}
         other.intent("shop", workload(replicas=replicas, container=asked), count=1)
         assert other.plan().codes == codes
-    assert len(write(other.last.facts["a"].model_dump(mode="json", by_alias=True, exclude_defaults=True))) < 100_000
+    assert len(write(other.last.facts["a"].dump())) < 100_000
 
 
 def test_a_division_that_gains_a_workload_keeps_its_targets():

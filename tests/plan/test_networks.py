@@ -1,7 +1,7 @@
 import json
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.fleet import crd, deployment
 from tests.support.simulation import Simulation

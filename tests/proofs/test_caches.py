@@ -4,15 +4,13 @@ import json
 import os
 import shutil
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import timedelta
 from random import Random
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
-from reconciler.documents.cache import Cached
-from reconciler.documents.model_cache import load_models, save_models
 from reconciler.engine.reconcile import reconcile
 from reconciler.plan.memo import Memo
 from reconciler.plan.planner import Planner
@@ -238,15 +236,6 @@ def test_a_damaged_or_foreign_file_is_ignored(cache, planned, damage):
     for index, file in enumerate(files):
         file.write_bytes(damage(contents[index], contents[index - 1]))
     assert (fleet.offline(), planned[-1]) == (expected, ["p", "q", "r"])
-
-
-def test_a_cached_file_cannot_run_code(cache, tmp_path):
-    class Trap:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
-
-    save_models(file := Cached("models"), [Trap()])
-    assert load_models(file) is None and not (tmp_path / "ran").exists()
 
 
 def test_what_other_code_has_kept_is_ignored(cache, planned, monkeypatch):

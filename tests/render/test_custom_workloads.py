@@ -1,9 +1,9 @@
 """Custom kinds that make pods."""
 
 import json
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from reconciler.model.k8s.demand import to_amounts
 from reconciler.model.status import ClusterStatus, TargetStatus

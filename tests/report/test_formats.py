@@ -2,10 +2,10 @@
 
 import re
 import shutil
-from dataclasses import replace
 
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from reconciler.model.k8s.objects import GroupKind, ObjectId
 from reconciler.model.problems import Problem

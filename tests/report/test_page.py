@@ -3,9 +3,9 @@
 import os
 import re
 from contextlib import ExitStack, closing
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from reconciler.model.decisions import Decision, Target

@@ -23,7 +23,7 @@ def test_a_target_starts_after_its_dependency_on_the_same_cluster():
 def test_a_dependency_that_is_elsewhere_must_be_healthy_everywhere():
     fleet = pair(db={"clusters": ["a"]}, app={"clusters": ["b"]})
     fleet.slow.add("a")
-    assert fleet.run().decisions["app"].targets[0].wait == Wait(kind="dependency", name="db", among=["a"])
+    assert fleet.run().decisions["app"].targets[0].wait == Wait(kind="dependency", name="db", among=("a",))
 
 
 def test_a_new_revision_waits_for_the_dependencys_new_revision_and_the_old_one_is_still_applied():

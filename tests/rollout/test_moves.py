@@ -1,9 +1,9 @@
 """Moves and failovers: make before break."""
 
 from collections import Counter
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from reconciler.rollout.targets import settle
 from tests.support.fleet import claim

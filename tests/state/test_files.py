@@ -2,9 +2,9 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from reconciler.git.local import LocalStore
-from reconciler.model.decisions import Decision, Hold, Revision, Size, Target, Wave
+from reconciler.model.decisions import Decision, Hold, Phase, Revision, Size, Target, Wave
 from reconciler.model.state import FORMAT, FleetRecord, SourceRef, State
-from reconciler.model.status import ClusterStatus, TargetStatus
+from reconciler.model.status import ClusterStatus, Health, JobRun, Sync, TargetStatus
 from reconciler.state.branch import StateBranch, Update
 from tests.support.fleet import STATE
 
@@ -24,9 +24,9 @@ def test_every_field_survives_the_branch(repo):
     revision = Revision(number=2, commit=COMMIT, inputs="0644")
     target = Target(
         cluster="007",
-        phase="joining",
+        phase=Phase.JOINING,
         since=NOW,
-        replaces=["y"],
+        replaces=("y",),
         reason="a: b",
         revision=2,
         commit=COMMIT,
@@ -51,17 +51,17 @@ def test_every_field_survives_the_branch(repo):
         )
     )
     status = TargetStatus(
-        sync="Applied",
-        health="Healthy",
+        sync=Sync.APPLIED,
+        health=Health.HEALTHY,
         message="m",
         revision=2,
         digest="1e3",
         healthy_since=NOW,
-        jobs={"Job.batch shop/j": {"hash": "12", "outcome": "gone"}},
-        objects=["Deployment.apps shop/web"],
+        jobs={"Job.batch shop/j": JobRun(hash="12", outcome="gone")},
+        objects=("Deployment.apps shop/web",),
     )
     cluster = ClusterStatus(
-        cluster="007", reachable=False, since=NOW, targets={"shop": status}, left_behind=["Namespace x"]
+        cluster="007", reachable=False, since=NOW, targets={"shop": status}, left_behind=("Namespace x",)
     )
     state = State(FLEET, {"shop": decision}, {"007": cluster})
     with closing(LocalStore(repo.origin)) as store:

@@ -3,9 +3,10 @@
 import asyncio
 import copy
 import json
-from dataclasses import replace
 from datetime import UTC, datetime
 from types import SimpleNamespace
+
+from msgspec.structs import replace
 
 from reconciler.documents.load import load_fleet
 from reconciler.downloads import Downloads

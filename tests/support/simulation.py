@@ -4,12 +4,12 @@ import shutil
 import tempfile
 import weakref
 from contextlib import closing
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
 import pygit2
+from msgspec.structs import replace
 
 from reconciler.engine.reconcile import reconcile
 from reconciler.engine.request import Request

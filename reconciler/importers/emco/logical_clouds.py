@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from reconciler.importers.emco.files import Files, cluster_of
 from reconciler.importers.node import Node
 from reconciler.importers.output import Draft, Output, among, given, name_of
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.units import quantity
 from reconciler.model.values import Json
 
 _RBAC = "rbac.authorization.k8s.io"
 
 
-@frozen
-class LogicalCloud:
+class LogicalCloud(Struct, frozen=True):
     namespace: str = "default"
     tenant: Draft | None = None
     """The Tenant that the logical cloud's apps belong to."""

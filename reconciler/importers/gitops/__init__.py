@@ -4,8 +4,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec import Struct
 
 from reconciler.documents.folder import Folder
 from reconciler.importers.gitops import application_sets, argocd, generators, helm_releases, kustomizations, manifests
@@ -16,8 +17,8 @@ from reconciler.importers.gitops.flux_sources import BOOTSTRAP
 from reconciler.importers.gitops.repositories import Repositories, Source, root_of
 from reconciler.importers.node import Node
 from reconciler.importers.output import Output, name_of
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Origin, Refusal, listing
+from reconciler.model.structs import replace
 from reconciler.model.values import Json
 from reconciler.render.sources.kustomize import NAMES
 
@@ -57,8 +58,7 @@ def made_by(folder: Path, out: Output, root: Path | None = None) -> list[Node] |
     ]
 
 
-@frozen
-class Reached:
+class Reached(Struct, frozen=True):
     used: set[Path]
     """The files that are part of a source."""
     roots: set[Path]

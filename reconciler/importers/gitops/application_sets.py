@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from reconciler.importers.gitops import argocd
@@ -12,6 +11,7 @@ from reconciler.importers.gitops.generators import Generators
 from reconciler.importers.node import Node
 from reconciler.importers.output import name_of
 from reconciler.model.problems import Refusal
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig
 
 _TOKEN = re.compile("zq0standin([0-9]+)x")

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from reconciler.importers.output import Draft, Output, given, name_of
 from reconciler.model.problems import Origin, listing
@@ -15,8 +16,7 @@ Key = tuple[str, str, str, str]
 _BY_CLUSTER = ("source", "values", "images", "patches", "suspend")
 
 
-@dataclass
-class App:
+class App(Struct):
     key: Key
     draft: Draft
     """Has no source if the app only deploys other apps."""

@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
@@ -20,6 +19,7 @@ from reconciler.importers.helm_set import typed, with_set
 from reconciler.importers.node import Node
 from reconciler.importers.output import Draft, given, name_of
 from reconciler.model.problems import Refusal
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig, merge, unexpandable
 from reconciler.render.sources.kustomize import kustomization_in
 

@@ -1,7 +1,8 @@
 """A Helm chart and its values, as a source of the fleet."""
 
 import posixpath
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from reconciler.documents.read import Parsed, read
 from reconciler.git.access import without_password
@@ -22,8 +23,7 @@ from reconciler.render.sources.source import Arguments
 UNKNOWN_VERSION = "0.0.0"
 
 
-@dataclass
-class ChartInstall:
+class ChartInstall(Struct):
     name: str
     namespace: str
     chart: str

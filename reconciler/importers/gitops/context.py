@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from reconciler.importers.gitops.apps import App, Key
 from reconciler.importers.gitops.repositories import Repositories
 from reconciler.importers.node import Node
 from reconciler.importers.output import Draft, Output, name_of
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Refusal, contained
 from reconciler.model.values import dig
 
 IN_CLUSTER = "in-cluster"
 
 
-@frozen
-class Found:
+class Found(Struct, frozen=True):
     """An Argo CD or Flux object, and where the import found it."""
 
     node: Node
@@ -46,8 +45,7 @@ class Found:
         return Draft("Intent", name_of(node.name()), node.origin, metadata={"labels": own})
 
 
-@dataclass
-class Context:
+class Context(Struct):
     out: Output
     repositories: Repositories
     apps: list[App] = field(default_factory=list)

@@ -3,7 +3,8 @@
 import posixpath
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from reconciler.documents.read import SUFFIXES, Parsed, read
 from reconciler.documents.round_trip import dumped
@@ -18,8 +19,7 @@ _APPENDED = ("patches", "components", "labels")
 _BY_NAME = ("images", "replicas")
 
 
-@dataclass
-class Manifests:
+class Manifests(Struct):
     source: Source
     folder: str
     files: dict[str, bytes]

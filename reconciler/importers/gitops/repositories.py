@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import field
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from reconciler.documents.folder import Folder
 from reconciler.git.access import without_password
@@ -14,14 +15,12 @@ from reconciler.git.repository import Address, Repository
 from reconciler.git.store import BRANCHES, TRACKING
 from reconciler.git.working_tree import WorkingTree
 from reconciler.importers.output import Output, name_of
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Origin, Refusal
 from reconciler.model.tree import Parts, Tree
 from reconciler.model.values import Json
 
 
-@frozen
-class Source:
+class Source(Struct, frozen=True):
     name: str
     tree: Tree
     git: Json | None = None

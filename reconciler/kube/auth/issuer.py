@@ -4,21 +4,22 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from dataclasses import field
 from datetime import UTC, datetime, timedelta
 
+from msgspec import Struct
+
 from reconciler.kube.errors import Unreachable
-from reconciler.model.frozen import frozen
 
 _EXPIRY_MARGIN = timedelta(seconds=10)
 
 
-@frozen
-class Issued:
-    token: str | None = field(default=None, repr=False)
+class Issued(Struct, frozen=True):
+    token: str | None = None
     expires: datetime | None = None
     certificate: str | None = None
-    key: str | None = field(default=None, repr=False)
+    key: str | None = None
+
+    __repr__ = object.__repr__  # It holds credentials.
 
     @property
     def has_expired(self) -> bool:

@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from pydantic import Field
+from msgspec import Struct, field
 
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.k8s.scheduling import UNCONSTRAINED, Scheduling
 from reconciler.model.k8s.units import quantity
 from reconciler.model.record import Record
 from reconciler.model.spec.requires import Test
+from reconciler.model.structs import equal_but_for
 
 HOURS_A_MONTH = 730
 _BYTES_A_MILLICORE = 4 * 2**30 / 1000  # For comparing sizes: a core is worth about 4 GiB.
@@ -118,15 +117,15 @@ class Claim(NamedTuple):
 class PodSet(Record):
     """One workload's pods, as a decision records them."""
 
-    workload: str = Field(alias="workload")
-    pool: str | None = Field(None, alias="pool")
-    count: int = Field(1, alias="count")
-    requests: dict[str, str] = Field(default_factory=dict, alias="requests")
-    limits: dict[str, str] = Field(default_factory=dict, alias="limits")
-    labels: dict[str, str] = Field(default_factory=dict, alias="labels")
-    scheduling: Scheduling = Field(UNCONSTRAINED, alias="scheduling")
-    template: str = Field("", alias="template")
-    is_autoscaled: bool = Field(False, alias="isAutoscaled")
+    workload: str
+    pool: str | None = None
+    count: int = 1
+    requests: dict[str, str] = field(default_factory=dict)
+    limits: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    scheduling: Scheduling = UNCONSTRAINED
+    template: str = ""
+    is_autoscaled: bool = False
 
     @property
     def demand(self) -> "Demand":
@@ -169,8 +168,7 @@ def _quantities(amounts: tuple[tuple[str, int], ...], but: str = "") -> dict[str
     return to_quantities({resource: amount for resource, amount in amounts if resource != but})
 
 
-@frozen
-class Demand:
+class Demand(Struct):
     """What one workload needs of a cluster."""
 
     name: str
@@ -201,12 +199,14 @@ class Demand:
     """The replicas that the autoscaler has set."""
     growth: float = 1
     """For divided replicas that are moving, the ratio of autoscaled pods to decided replicas."""
-    size: tuple[tuple[str, int], ...] = field(init=False, compare=False, repr=False)
-    """`requests` in a hashable form."""
-    _recorded: dict[tuple[str | None, int], PodSet] = field(init=False, compare=False, repr=False, default_factory=dict)
+    size: tuple[tuple[str, int], ...] = ()
+    """Taken from `requests`, as a hashable form."""
+    _recorded: dict[tuple[str | None, int], PodSet] = {}
+
+    __eq__ = equal_but_for("_recorded")
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "size", _shared(tuple(self.requests.items())))
+        self.size, self._recorded = _shared(tuple(self.requests.items())), {}
 
     def count(self, share: int | None = None) -> int:
         """How many pods it runs, where `share` replicas are decided."""
@@ -217,7 +217,7 @@ class Demand:
 
     def recorded(self, pool: str | None, count: int) -> PodSet:
         if (pool, count) not in self._recorded:
-            self._recorded[pool, count] = PodSet.of(
+            self._recorded[pool, count] = PodSet(
                 workload=self.workload,
                 pool=pool,
                 count=count,
@@ -231,8 +231,7 @@ class Demand:
         return self._recorded[pool, count]
 
 
-@dataclass(slots=True, eq=False)
-class Option:
+class Option(Struct, eq=False):
     """An intent's workloads on one cluster, at one of its flavors."""
 
     flavor: str | None

@@ -1,15 +1,16 @@
 """Kubernetes objects: their identity, and the labels and annotations that reconciler reads and writes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.k8s.paths import without
 from reconciler.model.k8s.policy import PLAIN, SyncPolicy
 from reconciler.model.k8s.workloads import Shape
 from reconciler.model.problems import FieldPath, Origin
+from reconciler.model.structs import equal_but_for
 from reconciler.model.values import Json, dig, digest
 
 FLEET_LABEL = "reconciler/fleet"
@@ -108,8 +109,7 @@ class ObjectId(NamedTuple):
         return f"{self.type.kind} {self.path}"
 
 
-@frozen
-class Generated:
+class Generated(Struct, frozen=True):
     """The random values that a chart generated for an object."""
 
     paths: tuple[FieldPath, ...]
@@ -119,34 +119,36 @@ class Generated:
     """The digest of the chart's values."""
 
 
-@dataclass(slots=True)
-class Manifest:
+class Manifest(Struct):
     """A rendered object. It is shared between targets, so it and its body are copied, never changed."""
 
     body: Json
-    origin: Origin = field(compare=False)
+    origin: Origin
     set_once: tuple[FieldPath, ...] = ()
     """Fields that are set at creation, and keep their live values after that."""
     pinned: Json | None = None
     """What the digest is computed from, if not the body."""
     policy: SyncPolicy = PLAIN
     generated: Generated | None = None
-    unseal: Callable[[], "Manifest"] | None = field(default=None, compare=False)
+    unseal: Callable[[], "Manifest"] | None = None
     """If it was rendered with placeholders for encrypted values, renders it again with the decrypted ones."""
     secrets: tuple[str, ...] = ()
     """The decrypted values."""
     salt: str | None = None
     """Added to the digest, so that a change to an encrypted value counts even if no placeholder shows it."""
-    chart: str | None = field(default=None, compare=False)
+    chart: str | None = None
     """The name and version of the Helm chart that it comes from."""
-    shape: Shape | None = field(default=None, compare=False)
+    shape: Shape | None = None
     """For a custom resource that makes pods."""
-    id: ObjectId = field(init=False, compare=False)
-    _digest: str = field(init=False, compare=False, repr=False, default="")
-    _marked: tuple[str, str, Json] | None = field(init=False, compare=False, repr=False, default=None)
+    id: ObjectId = ObjectId(NAMESPACE, "", "")
+    """Taken from the body."""
+    _digest: str = ""
+    _marked: tuple[str, str, Json] | None = None
+
+    __eq__ = equal_but_for("origin", "unseal", "chart", "shape", "_digest", "_marked")
 
     def __post_init__(self) -> None:
-        self.id = ObjectId.of(self.body)
+        self.id, self._digest, self._marked = ObjectId.of(self.body), "", None
 
     @property
     def lasting(self) -> Json:

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.values import Json, dig
 
 HELM_POLICY = "helm.sh/resource-policy"
@@ -12,8 +13,7 @@ FLUX = "kustomize.toolkit.fluxcd.io"
 DeletePolicy = Literal["succeeded", "failed"]
 
 
-@frozen
-class Hook:
+class Hook(Struct, frozen=True):
     phases: frozenset[str]
     """Like pre-install, sync-upgrade or post-delete; and fail. With none, it never runs."""
     weight: int = 0
@@ -24,8 +24,7 @@ class Hook:
     """Argo CD's hooks do not distinguish a rollback from an upgrade."""
 
 
-@frozen
-class SyncPolicy:
+class SyncPolicy(Struct, frozen=True):
     hook: Hook | None = None
     order: int | None = None
     is_skipped: bool = False

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from pydantic import Field
-
 from reconciler.model.k8s.selectors import Requirement, selects
 from reconciler.model.record import Record
 
@@ -27,10 +25,10 @@ NamespaceLabels = Mapping[str, Mapping[str, str]]
 class PodTerm(Record):
     """An affinity or spread term: the pods that it selects, and its topology key."""
 
-    topology_key: str = Field(alias="topologyKey")
-    selector: str = Field(alias="selector")
-    namespaces: tuple[str, ...] = Field((), alias="namespaces")
-    namespace_selector: str | None = Field(None, alias="namespaceSelector")
+    topology_key: str
+    selector: str
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: str | None = None
 
     @property
     def pods(self) -> str:
@@ -47,27 +45,27 @@ class PodTerm(Record):
 
 
 class SpreadTerm(PodTerm):
-    max_skew: int = Field(1, alias="maxSkew")
-    min_domains: int = Field(1, alias="minDomains")
-    honors_affinity: bool = Field(True, alias="honorsAffinity")
-    honors_taints: bool = Field(False, alias="honorsTaints")
+    max_skew: int = 1
+    min_domains: int = 1
+    honors_affinity: bool = True
+    honors_taints: bool = False
 
 
 class Scheduling(Record):
     """A pod's hard scheduling constraints. Preferences are left out, as they never leave a pod pending."""
 
-    node_selector: str = Field("", alias="nodeSelector")
-    node_affinity: tuple[str, ...] = Field((), alias="nodeAffinity")
+    node_selector: str = ""
+    node_affinity: tuple[str, ...] = ()
     """One of them must select the node."""
-    tolerations: tuple[str, ...] = Field((), alias="tolerations")
+    tolerations: tuple[str, ...] = ()
     """KEY=VALUE:EFFECT, or KEY:EFFECT for any value. An empty key or effect is any."""
-    host_ports: tuple[str, ...] = Field((), alias="hostPorts")
+    host_ports: tuple[str, ...] = ()
     """ADDRESS:PORT/PROTOCOL."""
-    affinity: tuple[PodTerm, ...] = Field((), alias="affinity")
-    anti_affinity: tuple[PodTerm, ...] = Field((), alias="antiAffinity")
-    spread: tuple[SpreadTerm, ...] = Field((), alias="spread")
-    priority_class: str = Field("", alias="priorityClass")
-    has_deadline: bool = Field(False, alias="hasDeadline")
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    spread: tuple[SpreadTerm, ...] = ()
+    priority_class: str = ""
+    has_deadline: bool = False
     """This and the priority class decide which quotas count it."""
 
     @property

@@ -1,11 +1,11 @@
 """What `reconcile recommend` proposes, and on what evidence."""
 
 from collections.abc import Mapping
-from dataclasses import field
 from datetime import timedelta
 from typing import Literal
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct, field
+
 from reconciler.model.k8s.demand import Amounts
 from reconciler.model.problems import Problem
 from reconciler.model.spec.schedule import Window
@@ -13,8 +13,7 @@ from reconciler.model.spec.schedule import Window
 Period = Literal["daily", "weekly"]
 
 
-@frozen
-class Evidence:
+class Evidence(Struct, frozen=True):
     """What one workload has used on one cluster."""
 
     cluster: str
@@ -32,8 +31,7 @@ class Evidence:
     memory_trend: tuple[float | None, ...]
 
 
-@frozen
-class Sizing:
+class Sizing(Struct, frozen=True):
     flavor: str | None
     requests: Amounts
     """The requests of the container that takes the flavor."""
@@ -41,8 +39,7 @@ class Sizing:
     schedule: tuple[Window, ...] = ()
 
 
-@frozen
-class Recommendation:
+class Recommendation(Struct, frozen=True):
     """For one workload, on the clusters that get its flavor and replicas from the same lines of YAML."""
 
     intent: str
@@ -62,16 +59,14 @@ class Recommendation:
         return self.proposed != self.current
 
 
-@frozen
-class ProposedMove:
+class ProposedMove(Struct, frozen=True):
     intent: str
     leaves: tuple[str, ...]
     joins: tuple[str, ...]
     monthly_saving: float
 
 
-@frozen
-class Advice:
+class Advice(Struct, frozen=True):
     history: timedelta
     recommendations: tuple[Recommendation, ...]
     problems: tuple[Problem, ...]

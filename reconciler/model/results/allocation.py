@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
 
 
 class Use(NamedTuple):
@@ -11,8 +11,7 @@ class Use(NamedTuple):
     total: int
 
 
-@frozen
-class PoolAllocation:
+class PoolAllocation(Struct, frozen=True):
     cluster: str
     pool: str
     resources: dict[str, Use]

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Literal
 
+from msgspec import Struct
+
 from reconciler.model.decisions import Blame, Decision
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Problem, listing
 from reconciler.model.results.result import Scope
 from reconciler.model.results.rows import FAILING, Row
@@ -23,8 +24,7 @@ _ADVICE = {
 _CODES = {Sync.FAILED: "apply-refused", Health.DEGRADED: "not-healthy", FAILING: "not-healthy"}
 
 
-@frozen
-class Item:
+class Item(Struct, frozen=True):
     title: str
     code: str
     problems: tuple[Problem, ...]

@@ -1,18 +1,17 @@
 """Why an intent runs where it does, or why it cannot."""
 
 from collections.abc import Mapping
-from dataclasses import field
+
+from msgspec import Struct, field
 
 from reconciler.model.decisions import Size, Start
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Problem
 from reconciler.model.results.freshness import Seen
 from reconciler.model.results.overview import Overview
 from reconciler.model.wait import Wait
 
 
-@frozen
-class Score:
+class Score(Struct, frozen=True):
     """One preference's part of a cluster's score."""
 
     preference: str
@@ -20,8 +19,7 @@ class Score:
     points: float
 
 
-@frozen
-class Finding:
+class Finding(Struct, frozen=True):
     cluster: str
     chosen: bool
     rule: str
@@ -35,8 +33,7 @@ class Finding:
         return round(sum(score.points for score in self.scores), 6) if self.scores else None
 
 
-@frozen
-class Explanation:
+class Explanation(Struct, frozen=True):
     intent: str
     placed: bool
     problems: tuple[Problem, ...]

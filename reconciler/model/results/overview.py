@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import field, replace
 from datetime import datetime
 from functools import cached_property
 
+from msgspec import Struct, field
+
 from reconciler.model.decisions import Blame
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Problem
 from reconciler.model.results import attention
 from reconciler.model.results.allocation import PoolAllocation, monthly_cost
@@ -17,10 +17,10 @@ from reconciler.model.results.rows import SUMMARIES, Row, status_rows
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.state import State
 from reconciler.model.status import Health
+from reconciler.model.structs import replace
 
 
-@frozen
-class Overview:
+class Overview(Struct, frozen=True, dict=True):
     state: State
     scope: Scope = field(default_factory=Scope)
     inventory: Mapping[str, Cluster] = field(default_factory=dict)

@@ -1,12 +1,12 @@
 """The outcome of a pass, from which every report is made."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field
 from datetime import datetime
 from typing import Any, Literal
 
+from msgspec import Struct, field
+
 from reconciler.model.decisions import Decision, Size
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.problems import Problem, has_errors
 from reconciler.model.results.allocation import PoolAllocation
@@ -19,15 +19,13 @@ Cause = Literal["change", "drift", "pending"]
 """The files under review; an edit made on the cluster; or an earlier decision that is yet to be carried out."""
 
 
-@frozen
-class FieldChange:
+class FieldChange(Struct, frozen=True):
     path: str
     before: Any
     after: Any
 
 
-@frozen
-class Change:
+class Change(Struct, frozen=True):
     action: Verb
     cluster: str
     intent: str
@@ -48,8 +46,7 @@ class Change:
     """In a dry run, a hook that is to run."""
 
 
-@frozen
-class Move:
+class Move(Struct, frozen=True):
     """How an intent's targets change. `leaves` and `joins` give each cluster's reason."""
 
     intent: str
@@ -61,8 +58,7 @@ class Move:
     """False if only changes to other files caused the move."""
 
 
-@frozen
-class PlanSummary:
+class PlanSummary(Struct, frozen=True):
     """What a plan does to the fleet as a whole."""
 
     moves: Sequence[Move] = ()
@@ -70,8 +66,7 @@ class PlanSummary:
     after: Sequence[PoolAllocation] = ()
 
 
-@frozen
-class Scope:
+class Scope(Struct, frozen=True):
     """The `--intent` and `--cluster` filters. They narrow what is applied and shown, not what is decided."""
 
     intents: frozenset[str] = frozenset()
@@ -92,8 +87,7 @@ class Scope:
         )
 
 
-@frozen
-class Result:
+class Result(Struct, frozen=True):
     commit: str | None = None
     dry_run: bool = False
     problems: tuple[Problem, ...] = ()

@@ -2,8 +2,9 @@
 
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from msgspec import Struct
+
 from reconciler.model.fleet import Fleet
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import Origin
 from reconciler.model.spec.cluster import Toleration
 from reconciler.model.spec.intent import OWN_INTENTS, Intent
@@ -15,8 +16,7 @@ from reconciler.model.spec.tenant import binds
 T = TypeVar("T")
 
 
-@frozen
-class Rule(Generic[T]):
+class Rule(Struct, Generic[T], frozen=True):
     value: T
     origin: Origin
     owner: str | None = None
@@ -33,8 +33,7 @@ class PropertyTest(NamedTuple):
     test: Test
 
 
-@frozen
-class Rules:
+class Rules(Struct, frozen=True):
     origin: Origin
     choices: tuple[Rule[ClusterChoice], ...] = ()
     """A cluster must be in every one."""

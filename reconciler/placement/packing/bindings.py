@@ -2,18 +2,17 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from reconciler.model.k8s.demand import Amounts, Demand
 from reconciler.model.k8s.scheduling import PodTerm, Scheduling, name_of
 from reconciler.placement.packing.nodes import Floats, Indices, Nodes
 
 
-@dataclass(frozen=True, eq=False)
-class Pods:
+class Pods(Struct, frozen=True, eq=False):
     """One workload's pods, as the scheduler sees them after admission."""
 
     demand: Demand
@@ -25,8 +24,7 @@ class Pods:
     """For each claim that is limited to some nodes, their selectors."""
 
 
-@dataclass(frozen=True, eq=False)
-class Binding:
+class Binding(Struct, frozen=True, eq=False):
     pods: Pods
     nodes: Indices
     counts: Floats

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain
 
 from reconciler.model.k8s.demand import Demand, to_amounts
@@ -10,6 +9,7 @@ from reconciler.model.k8s.selectors import equalities
 from reconciler.model.problems import counted
 from reconciler.model.room import LimitRange, Quota, RoomFacts
 from reconciler.model.spec.cluster import Cluster
+from reconciler.model.structs import replace
 from reconciler.placement.packing import admission
 from reconciler.placement.packing.autoscale import future_nodes
 from reconciler.placement.packing.bindings import Bindings, Pods

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from msgspec import Struct
 
-from reconciler.model.frozen import frozen
 from reconciler.model.k8s.scheduling import CORDON, PodTerm, SpreadTerm, is_tolerated, name_of, ports_clash
 from reconciler.placement.packing.bindings import Bindings, Pods
 from reconciler.placement.packing.nodes import NO_LABEL, Floats, Indices, Mask
 
 
-@frozen
-class Veto:
+class Veto(Struct, frozen=True):
     reason: str
     """Completes the sentence "3 nodes are ..."."""
     nodes: Callable[[], Mask]

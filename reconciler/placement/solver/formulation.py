@@ -7,10 +7,12 @@ a number of replicas. Everything else in the snapshot is a constant.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import chain
 
+from msgspec import Struct, field
+
 from reconciler.model.k8s.demand import Demand
+from reconciler.model.structs import replace
 from reconciler.placement.division import offer
 from reconciler.placement.greedy import CROWDED, with_leavers
 from reconciler.placement.groups import Occupancy
@@ -33,8 +35,7 @@ Worth = Callable[[Subject, Pick], float | None]
 """The reward for a pick. None rules it out."""
 
 
-@dataclass
-class _Slot:
+class _Slot(Struct):
     pick: Pick
     """Its pools are filled in from the solution, unless the slot has no choice of them."""
     used: int
@@ -42,8 +43,7 @@ class _Slot:
     shares: list[int] = field(default_factory=list)
 
 
-@dataclass(eq=False)
-class _Part:
+class _Part(Struct, eq=False):
     """One intent's variables."""
 
     subject: Subject

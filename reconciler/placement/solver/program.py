@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from itertools import accumulate
+
+from msgspec import Struct, field
 
 Terms = Iterable[tuple[int, float]]
 """Variables and their coefficients."""
 
 
-@dataclass
-class Program:
+class Program(Struct):
     """Maximises the sum of its variables' rewards."""
 
     _columns: list[tuple[float, float, float]] = field(default_factory=list)

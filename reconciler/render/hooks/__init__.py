@@ -1,9 +1,9 @@
 """Other tools' annotations, read into each object's SyncPolicy. One that we cannot honour is an error."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from reconciler.model.k8s.objects import Manifest, ObjectId
+from reconciler.model.structs import replace
 from reconciler.render.hooks import argocd, flux, helm
 
 # If two readers both make an object a hook, the later one wins.

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 
 from reconciler.model.k8s.objects import JOB, Manifest, annotation
 from reconciler.model.k8s.policy import ARGO_OPTIONS, DeletePolicy, Hook, SyncPolicy, listed
 from reconciler.model.problems import suggestion
+from reconciler.model.structs import replace
 from reconciler.render.hooks import helm
 
 HOOK = "argocd.argoproj.io/hook"

@@ -1,10 +1,9 @@
 """The annotations and labels of Flux's kustomize-controller."""
 
-from dataclasses import replace
-
 from reconciler.model.k8s.objects import Manifest
 from reconciler.model.k8s.policy import FLUX, SyncPolicy, mark
 from reconciler.model.problems import suggestion
+from reconciler.model.structs import replace
 
 _SWITCH = ("enabled", "disabled")
 _VALUES = {

@@ -1,10 +1,10 @@
 """Helm's hook annotations. They also apply in plain manifests, as in Argo CD."""
 
 import re
-from dataclasses import replace
 
 from reconciler.model.k8s.objects import Manifest, annotation
 from reconciler.model.k8s.policy import DeletePolicy, Hook, SyncPolicy, listed
+from reconciler.model.structs import replace
 from reconciler.model.values import Json
 
 HOOK = "helm.sh/hook"

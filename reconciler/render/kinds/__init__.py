@@ -1,12 +1,12 @@
 """Custom kinds that make pods: those that are built in, and those that Settings name."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from reconciler.model.k8s.objects import REPLICAS, GroupKind, Manifest
 from reconciler.model.k8s.paths import from_pointer, value_at
 from reconciler.model.k8s.workloads import Path, Shape
 from reconciler.model.spec.settings import WorkloadKind
+from reconciler.model.structs import replace
 from reconciler.model.values import Json
 from reconciler.render.kinds import knative, kubevirt
 from reconciler.render.workloads import TEMPLATE, Workload

@@ -4,13 +4,13 @@ import base64
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from reconciler.documents.read import Parsed
 from reconciler.model.k8s.objects import annotation
 from reconciler.model.k8s.paths import differing, value_at
 from reconciler.model.problems import FieldPath, Origin
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig, digest
 from reconciler.render.hooks.helm import HOOK
 

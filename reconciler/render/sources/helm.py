@@ -5,7 +5,6 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -21,6 +20,7 @@ from reconciler.model.k8s.policy import HELM_POLICY, SyncPolicy, listed
 from reconciler.model.k8s.secrets import folded
 from reconciler.model.problems import FieldPath, Origin, Refusal
 from reconciler.model.spec.source import Helm
+from reconciler.model.structs import replace
 from reconciler.model.tree import LFS_POINTER, Tree
 from reconciler.model.values import Json, dig
 from reconciler.render.hooks import helm as hooks

@@ -4,8 +4,9 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from reconciler import programs
 from reconciler.documents.read import Parsed, read
@@ -85,8 +86,7 @@ class Kustomization(Source):
         return said
 
 
-@dataclass
-class _Gathered:
+class _Gathered(Struct):
     """All that a build reads, by its path in the scratch folder."""
 
     fetch: Fetch
@@ -99,8 +99,7 @@ class _Gathered:
     """Whether a local file is in the remote bases' folder, where it could replace a copy that was checked."""
 
 
-@dataclass
-class _Repository:
+class _Repository(Struct):
     """Collects the files that a build needs from one repository. No path may lead into another."""
 
     _tree: Tree

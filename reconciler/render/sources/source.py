@@ -2,20 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct, field
 
 from reconciler.documents.read import Parsed
 from reconciler.model.decisions import Release
 from reconciler.model.facts import Capabilities
-from reconciler.model.frozen import frozen
 from reconciler.model.problems import FieldPath, Origin
 from reconciler.model.values import Json, digest
 
 
-@dataclass
-class Notes:
+class Notes(Struct):
     """What a source reports about a render, besides its documents."""
 
     drawn: set[str] = field(default_factory=set)
@@ -30,8 +29,7 @@ class Notes:
     """The chart's name and version."""
 
 
-@frozen
-class Arguments:
+class Arguments(Struct, frozen=True):
     names: Json
     """What expressions and templates see."""
     values: Sequence[Parsed]
@@ -60,8 +58,7 @@ class Arguments:
         return (deepest if depth(deepest) else self.values[0]).origin.at(*path)
 
 
-@dataclass
-class Watched:
+class Watched(Struct):
     """A lazy template variable that records whether it was read."""
 
     value: Callable[[], Any]

@@ -94,7 +94,7 @@ def _intent(
         "tenant": decision.labels.get(TENANT_LABEL),
         "dependsOn": list(decision.depends_on),
         "revisions": overview.revisions(name),
-        "by": blame and blame.model_dump(),
+        "by": blame and blame.dump(defaults=True),
         "cost": overview.intent_costs.get(name),
         "why": [*decision.why, *timing(decision)],
         "objects": [[str(ObjectId.parse(key)) for key in keys] for keys in objects],
@@ -168,7 +168,7 @@ def _moves(decision: Decision) -> Iterator[Json]:
 
 
 def _action(action: HistoryEntry) -> Json:
-    return action.model_dump(mode="json") | {
+    return action.dump(defaults=True) | {
         "state": in_words(action.state),
         "clusters": _in_order(action.clusters)[:9],
     }

@@ -1,8 +1,9 @@
 """The inputs of every gate: the action on a target, and its intent's context."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from reconciler.model.decisions import Decision, Target
 from reconciler.model.fleet import Fleet
@@ -31,8 +32,7 @@ class Action(Enum):
 _WITH_REVISION = (Action.CREATE, Action.UPDATE)
 
 
-@dataclass(slots=True)
-class GateContext:
+class GateContext(Struct):
     before: Decision
     goal: Decision
     """The decision with every target as the repository asks for it."""

@@ -1,7 +1,6 @@
 """Replacing a StatefulSet. Its claim templates affect only new claims, so existing claims are handled here."""
 
 import re
-from dataclasses import replace
 
 from reconciler.kube.api import Api
 from reconciler.kube.discovery import CLAIMS, PODS
@@ -9,6 +8,7 @@ from reconciler.kube.errors import ApiError
 from reconciler.model.k8s.objects import GroupKind
 from reconciler.model.k8s.units import quantity
 from reconciler.model.problems import Problem, Refusal, listing
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig
 from reconciler.sync.operation import STORAGE, Operation
 

@@ -8,7 +8,6 @@ import asyncio
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 from reconciler.kube.api import Api
@@ -30,6 +29,7 @@ from reconciler.model.k8s.objects import (
 from reconciler.model.k8s.secrets import is_encrypted
 from reconciler.model.problems import FieldPath, Problem, Refusal
 from reconciler.model.spec.tenant import TENANT_PREFIX
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig
 from reconciler.render.sops import decrypted_data
 from reconciler.sync.diff import managers

@@ -1,9 +1,10 @@
 """What the reader of each fact is given."""
 
 from collections.abc import Callable, Container
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from reconciler.kube.nodes import Node
 from reconciler.kube.prometheus import PrometheusAccess
@@ -13,8 +14,7 @@ from reconciler.model.problems import Problem
 from reconciler.sync.observe import Observation
 
 
-@dataclass
-class FactContext:
+class FactContext(Struct):
     assignment: Assignment
     known: ClusterFacts
     """The recorded facts."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from reconciler.kube.nodes import Node
 from reconciler.model.k8s.demand import Amounts, to_quantities
 from reconciler.model.k8s.scheduling import CORDON, HOSTNAME, NODE_NAME, PodTerm, taint
+from reconciler.model.record import decoder
 from reconciler.model.room import NodeClass, NodeGroup
 from reconciler.sync.facts.pods import NodeUse
 
@@ -26,7 +27,7 @@ class _Kind(NamedTuple):
     size: _Pairs
     host_ports: tuple[str, ...]
     matching: _Pairs
-    anti_affinity: tuple[str, ...]
+    anti_affinity: tuple[bytes, ...]
 
 
 class _Seen(NamedTuple):
@@ -72,7 +73,7 @@ def _kind(node: Node, has: Amounts, use: NodeUse, kept: Collection[str]) -> _Kin
         tuple(sorted(size)),
         tuple(sorted(use.host_ports)),
         tuple(sorted(use.matching.items())),
-        tuple(sorted(term.model_dump_json() for term in use.anti_affinity)),
+        tuple(sorted(term.json for term in use.anti_affinity)),
     )
 
 
@@ -110,7 +111,7 @@ def _class(kind: _Kind, found: Sequence[tuple[_Pairs, list[_Seen]]]) -> NodeClas
         allocatable=to_quantities({resource: _whole(resource, amount) for resource, amount in size.items()}),
         host_ports=kind.host_ports,
         matching=dict(kind.matching),
-        anti_affinity=tuple(map(PodTerm.model_validate_json, kind.anti_affinity)),
+        anti_affinity=tuple(map(decoder(PodTerm).decode, kind.anti_affinity)),
         groups=tuple(
             NodeGroup(
                 count=len(members),

@@ -34,7 +34,7 @@ def quota_of(live: Json, pods: PodUse) -> Quota:
 
 def limit_ranges_of(live: Json) -> Iterator[LimitRange]:
     names = {key: live["metadata"][key] for key in ("namespace", "name")}
-    known = {field.alias for field in LimitRange.model_fields.values()}
+    known = LimitRange.__struct_encode_fields__
     for entry in maps_in(dig(live, "spec", "limits")):
         if entry["type"] in ("Container", "Pod"):
-            yield LimitRange.model_validate({key: value for key, value in (entry | names).items() if key in known})
+            yield LimitRange.parse({key: value for key, value in (entry | names).items() if key in known})

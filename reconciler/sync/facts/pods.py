@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from functools import lru_cache
 
 import orjson
+from msgspec import Struct, field
 
 from reconciler.kube.api import Api
 from reconciler.kube.discovery import PODS
@@ -25,8 +25,7 @@ _NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
 Scopes = tuple[tuple[str, str], ...]
 
 
-@dataclass(slots=True)
-class NodeUse:
+class NodeUse(Struct):
     """What other people's pods use of one node. Only `ours` is about our pods: their number, by workload."""
 
     requests: Counter[str] = field(default_factory=Counter)

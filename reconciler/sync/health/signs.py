@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.status import Health
 from reconciler.model.values import Json, dig
 from reconciler.sync.health.verdict import HEALTHY, NOT_OBSERVED, Verdict, condition, is_behind, progressing, why
 
 
-@frozen
-class Condition:
+class Condition(Struct, frozen=True):
     """Matches a condition with this status, whose reason is in `reasons` (if given) and not in `but`."""
 
     type: str
@@ -26,8 +26,7 @@ class Condition:
         return NOT_OBSERVED if is_behind(live, found.get("observedGeneration")) else Verdict(self.health, why(found))
 
 
-@frozen
-class Current:
+class Current(Struct, frozen=True):
     """A condition whose `observedGeneration` applies to the whole status."""
 
     type: str
@@ -36,8 +35,7 @@ class Current:
         return NOT_OBSERVED if is_behind(live, condition(live, self.type).get("observedGeneration")) else None
 
 
-@frozen
-class Field:
+class Field(Struct, frozen=True):
     """Matches a status field with one of these values. `detail` names the status field that has the message."""
 
     name: str

@@ -1,13 +1,15 @@
 """Starting hooks in order, recording their outcomes, and deleting them according to their delete policies."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from reconciler.kube.api import Api
 from reconciler.kube.errors import ApiError
 from reconciler.model.k8s.objects import HASH_ANNOTATION, JOB, RUN_ANNOTATION, SKIP_ANNOTATION, ObjectId, annotation
 from reconciler.model.k8s.paths import without
 from reconciler.model.status import Health, Outcome
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig
 from reconciler.sync.apply import apply_by_kind
 from reconciler.sync.diff.differ import Differ
@@ -22,8 +24,7 @@ from reconciler.sync.stages import first_unready
 from reconciler.sync.target import TargetSync
 
 
-@dataclass
-class HookRunner:
+class HookRunner(Struct):
     api: Api
     seen: Observation
     ownership: Ownership

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 
-from reconciler.model.frozen import frozen
+from msgspec import Struct
+
 from reconciler.model.k8s.objects import JOB, POD, RUN_ANNOTATION, with_metadata
 from reconciler.model.k8s.policy import Hook
 from reconciler.model.results.result import Change, Verb
+from reconciler.model.structs import replace
 from reconciler.model.wait import Wait
 from reconciler.sync.observe import Observation
 from reconciler.sync.order import kind_rank
@@ -17,8 +18,7 @@ from reconciler.sync.target import DesiredObject, TargetSync
 PHASES = ("pre", "sync", "post")
 
 
-@frozen
-class Step:
+class Step(Struct, frozen=True):
     phase: str
     hook: Hook
     item: DesiredObject

@@ -1,9 +1,9 @@
 """Listing the changes that a sync would make, those behind a gate included."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from reconciler.model.decisions import Phase
+from reconciler.model.structs import replace
 from reconciler.model.wait import Wait
 from reconciler.sync.held_back import paused_changes
 from reconciler.sync.hooks.steps import planned_changes

@@ -1,13 +1,13 @@
 """Telling the changes that the files cause from drift and pending work, by comparing with the baseline's objects."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from reconciler.model.assignment import Assignment
 from reconciler.model.decisions import Phase
 from reconciler.model.k8s.objects import HASH_ANNOTATION, JOB, ObjectId, annotation
 from reconciler.model.results.result import Change
 from reconciler.model.status import UNSEEN
+from reconciler.model.structs import replace
 from reconciler.model.values import Json
 from reconciler.sync.desired import fill_desired
 from reconciler.sync.diff.fields import differences, overlaps

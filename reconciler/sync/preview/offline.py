@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from reconciler.model.assignment import Assignment, Goal
 from reconciler.model.k8s.objects import HASH_ANNOTATION, JOB, NAMESPACE, ObjectId, annotation
@@ -10,6 +9,7 @@ from reconciler.model.k8s.units import quantity
 from reconciler.model.problems import Problem
 from reconciler.model.results.result import FieldChange
 from reconciler.model.status import ClusterStatus
+from reconciler.model.structs import replace
 from reconciler.model.values import Json
 from reconciler.model.wait import Wait
 from reconciler.render import schemas

@@ -6,7 +6,8 @@ omits it, and no intent wants it or may want it.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from reconciler.model.assignment import Assignment, Goal
 from reconciler.model.k8s.objects import (
@@ -32,8 +33,7 @@ HOLD_DATA = frozenset({NAMESPACE, CRD, GroupKind("", "PersistentVolumeClaim"), G
 """Deleting one of these destroys more than git can bring back."""
 
 
-@dataclass
-class Pruning:
+class Pruning(Struct):
     desired: set[ObjectId]
     doomed: dict[ObjectId, TargetSync] = field(default_factory=dict)
     waiting: dict[ObjectId, tuple[TargetSync, Wait]] = field(default_factory=dict)
