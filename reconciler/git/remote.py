@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import platformdirs
 import pygit2
 from filelock import FileLock, Timeout
-from pygit2.enums import ConfigLevel, FetchPrune
+from pygit2.enums import ConfigLevel
 from pygit2.remotes import PushUpdate, RemoteHead
 
 from reconciler.git.access import Access, configure, without_password
@@ -23,6 +23,7 @@ from reconciler.git.known_hosts import use_known_hosts
 from reconciler.git.proxy import git_proxy
 from reconciler.git.relay import routed
 from reconciler.git.store import BRANCHES, TAGS, TRACKING, PushConflict, Store, Tip, refuse_other_formats, short_ref
+from reconciler.git.tips import Tips
 from reconciler.model.problems import Refusal
 
 # libgit2 never collects garbage. Past these, the mirror is dropped and fetched again as one pack.
@@ -45,9 +46,11 @@ class RemoteStore(Store):
         self._timeout = timeout
         self._lock, folder = _claim_mirror(self.location)
         self.repository = _open_mirror(folder)
+        self._tips = Tips(self.repository)
         self._home = home if home is not None else self.repository
         self._url, self._push_url = self._rewritten(url)
         self._redirected: set[str] = set()
+        self._follows = ""
         self._expected: list[str | None] = []
         self._resolved: dict[str | None, Tip] = {}
         server = _server(self._url)
@@ -104,8 +107,9 @@ class RemoteStore(Store):
             is_known = (first := _named(ref, heads)) is None or heads[first].oid in self.repository
             names = {each: name for each in (ref, *self._expected * is_known) if (name := _named(each, heads))}
             if missing := {name for name in names.values() if heads[name].oid not in self.repository}:
-                refspecs = [f"+{name}:refs/mirror/{_slug(name)}" for name in missing]
-                remote.fetch(refspecs, callbacks=access, prune=FetchPrune.PRUNE, proxy=proxy)
+                self._tips.offer(missing)
+                remote.fetch(list(missing), callbacks=access, proxy=proxy)
+        self._tips.note({name: str(heads[name].oid) for name in names.values()})
         self._resolved = {
             each: Tip(str(self.repository[heads[name].oid].peel(pygit2.Commit).id), None if name == "HEAD" else name)
             for each, name in names.items()
@@ -116,12 +120,10 @@ class RemoteStore(Store):
         if not re.fullmatch("[0-9a-f]{7,40}", ref):
             return None
         if not self.has(ref):
-            self._fetch(f"+{BRANCHES}*:{TRACKING}*", f"+{TAGS}*:refs/mirror/tags/*")
+            with self._connection(self._url) as (remote, access, proxy):
+                self._tips.offer(())
+                remote.fetch([f"+{BRANCHES}*:{TRACKING}*", f"+{TAGS}*:refs/mirror/tags/*"], None, access, proxy=proxy)
         return Tip(str(self.commit(ref).id), None) if self.has(ref) else None
-
-    def _fetch(self, *refspecs: str) -> None:
-        with self._connection(self._url) as (remote, access, proxy):
-            remote.fetch(list(refspecs), callbacks=access, prune=FetchPrune.PRUNE, proxy=proxy)
 
     def advance(self, ref: str, old: str | None, new: str) -> None:
         self.repository.references.create(_OUTGOING, new, force=True)
@@ -137,6 +139,7 @@ class RemoteStore(Store):
                 raise
             if tip is None or tip.commit != new:
                 raise PushConflict from None
+        self._tips.note({ref: new})
 
     @contextmanager
     def _connection(self, url: str, push: "_Push | None" = None) -> Iterator[tuple[pygit2.Remote, Access, str | None]]:
@@ -145,7 +148,8 @@ class RemoteStore(Store):
             access.is_redirected = url in self._redirected
             url = without_password(url) if access.is_redirected else url
             # Redirects within a host are always followed.
-            self.repository.config["http.followRedirects"] = "initial" if access.is_redirected else "false"
+            if (follows := "initial" if access.is_redirected else "false") != self._follows:
+                self.repository.config["http.followRedirects"] = self._follows = follows
             if not url.startswith(("http://", "https://", "git://")):
                 use_known_hosts()
             with routed(url, git_proxy(url, self._home.config), self._timeout) as (route, proxy):

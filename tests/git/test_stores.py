@@ -3,6 +3,7 @@
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -120,3 +121,19 @@ def test_the_source_and_a_known_state_branch_take_one_request(repo):
         # Another writer's decisions may be of a later commit than the source that the server listed beside them.
         with closing(LocalStore(repo.origin)) as other:
             assert (commit(other, other.resolve("state").commit, "second"), True) == resolved(store)
+
+
+def test_a_fetch_brings_only_what_is_new_however_busy_the_state_branch_is(repo):
+    repo.write("large.bin", Random(0).randbytes(200_000))
+    repo.push()
+    with closing(RemoteStore(repo.url, 30)) as store:
+        store.resolve("main")
+        tip, packs = None, Path(store.repository.path, "objects/pack")
+        for number in range(25):
+            tip = store.draft(tip, {"file": str(number)}, "Report", datetime(2099, 1, 1, 0, number, tzinfo=UTC))
+        store.advance("refs/heads/state", None, tip)
+    repo.write("notes.txt", "more")
+    later = repo.push()
+    with closing(RemoteStore(repo.url, 30)) as store:
+        assert store.resolve("main").commit == later
+    assert sum(pack.stat().st_size for pack in packs.glob("*.pack")) < 250_000

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from reconciler.model.decisions import Decision, Target
 from reconciler.model.problems import Problem
 from reconciler.model.results.overview import Overview
-from reconciler.model.state import FleetRecord, State
+from reconciler.model.state import FleetRecord, SourceRef, State
 from reconciler.model.status import ClusterStatus, TargetStatus
 from reconciler.report.page import data, html
 from tests.support.browser import chromium_path, opened, poor_contrast
@@ -158,7 +158,7 @@ def large(intents=300, clusters=60):
     )
     status[names[40 % clusters]].targets[f"app-{217 % intents}"] = ill
     fleet = FleetRecord(
-        format=2, name="large", lineage="l", source={"ref": "refs/heads/main"}, commit="c" * 40, epoch=1
+        format=2, name="large", lineage="l", source=SourceRef(ref="refs/heads/main"), commit="c" * 40, epoch=1
     )
     return Overview(State(fleet, decisions, status), time=START)
 
