@@ -1,6 +1,6 @@
 """Whether a pass needs another round."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from reconciler.model.problems import Problem
 from reconciler.model.results.result import Scope
 from reconciler.model.spec.network import NETWORK
 from reconciler.model.state import State
-from reconciler.model.status import Health, Sync
+from reconciler.model.status import UNSEEN, Health, Sync, TargetStatus
 from reconciler.model.wait import DELIBERATE
 
 
@@ -40,24 +40,21 @@ def is_in_motion(before: State, after: State) -> bool:
 
 def has_run_a_job(before: State, after: State) -> bool:
     """A Job that has run must be on record at once, or a restart could run it again."""
-    return any(
-        (status.jobs, status.hooks) != ((earlier := before.status_of(intent, name)).jobs, earlier.hooks)
-        for name, cluster in after.status.items()
-        for intent, status in cluster.targets.items()
-    )
+    return any((new.jobs, new.hooks) != (old.jobs, old.hooks) for old, new in _changed(before, after))
 
 
 def has_new_trouble(before: State, after: State) -> bool:
     """Whether a cluster became unreachable or a target began failing. `status` must show that without delay."""
-    return any(
-        (before.is_reachable(name) and not cluster.reachable)
-        or any(
-            status.is_failing and not before.status_of(intent, name).is_failing
-            for intent, status in cluster.targets.items()
-        )
-        for name, cluster in after.status.items()
-        if cluster is not before.status.get(name)
-    )
+    is_lost = any(before.is_reachable(name) and not cluster.reachable for name, cluster in after.status.items())
+    return is_lost or any(new.is_failing and not old.is_failing for old, new in _changed(before, after))
+
+
+def _changed(before: State, after: State) -> Iterator[tuple[TargetStatus, TargetStatus]]:
+    for name, cluster in after.status.items():
+        known = before.status[name].targets if name in before.status else {}
+        for intent, status in cluster.targets.items() if cluster.targets is not known else ():
+            if (earlier := known.get(intent, UNSEEN)) is not status:
+                yield earlier, status
 
 
 class Unsettled(NamedTuple):

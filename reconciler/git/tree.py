@@ -15,6 +15,7 @@ class CommitTree(Tree):
     def __init__(self, repository: pygit2.Repository, root: pygit2.Tree) -> None:
         self._repository = repository
         self._folders: dict[Parts, pygit2.Tree] = {(): root}
+        self._last_object: tuple[Parts, pygit2.Object] = (), root
 
     def differences(self, other: "CommitTree") -> Iterator[str]:
         """The paths of the files that only one has, or that differ. The two may be of different clones."""
@@ -32,8 +33,10 @@ class CommitTree(Tree):
                     yield from [f"{folder}{name}"] * any(isinstance(entry, pygit2.Blob) for entry in pair)
 
     def _object(self, parts: Parts) -> pygit2.Object:
-        # pygit2 leaks every name that it looks up. Interning limits that to one copy of each.
-        return self._folder(parts[:-1])[sys.intern(parts[-1])]
+        if (last := self._last_object)[0] != parts:
+            # pygit2 leaks every name that it looks up. Interning limits that to one copy of each.
+            last = self._last_object = parts, self._folder(parts[:-1])[sys.intern(parts[-1])]
+        return last[1]
 
     def _folder(self, parts: Parts) -> pygit2.Tree:
         if parts not in self._folders:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from reconciler.model.problems import Origin
-from reconciler.model.tree import MAX_FILE_BYTES, Entry, Parts, Tree
+from reconciler.model.tree import Entry, Parts, Tree
 
 
 class Recording(Tree):
@@ -59,7 +59,7 @@ class Answers(dict[str, object]):
             found = found if path == read else sorted(tree._names(parts))
         elif entry is Entry.LINK:
             found = found, tree._link(parts)
-        elif entry is Entry.FILE and path != read and tree._size(parts) <= MAX_FILE_BYTES:
+        elif entry is Entry.FILE and path != read:
             found = tree._digest(parts)
         self[read] = found
         return found

@@ -76,7 +76,8 @@ class Tree(ABC):
     def _bytes(self, parts: Parts) -> bytes: ...
 
     def _digest(self, parts: Parts) -> str:
-        return blob_id(self._bytes(parts))
+        """Empty for a file that is too large to read."""
+        return blob_id(self._bytes(parts)) if self._size(parts) <= MAX_FILE_BYTES else ""
 
     def require_readable(self, url: str, origin: Origin) -> None:  # noqa: B027
         """Raises if these files may not use the repository. Files that belong to no tenant may use any."""

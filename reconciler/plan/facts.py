@@ -63,7 +63,7 @@ def _running(plan: Plan, clusters: set[str]) -> dict[str, list[Demand]]:
     for each in (*(intent.as_occupant for intent in request.intents), *request.occupants) if clusters else ():
         for target in (target for target in each.targets if target.cluster in clusters):
             live = target.former_pods if target.cluster in behind.get(each.name, ()) else target.live_pods
-            found[target.cluster] += (pods.demand for pods in (*live, *target.pods))
+            found[target.cluster] += (pods.demand for pods in (live if live is target.pods else (*live, *target.pods)))
             if not target.pods and each.name in plan.placement.results:
                 found[target.cluster] += _demands(plan, each.name, target.cluster)
     return found

@@ -6,11 +6,13 @@ from reconciler.documents.markdown import inert
 from reconciler.model.problems import listing
 from reconciler.model.results.attention import Item
 from reconciler.model.results.overview import Overview
+from reconciler.model.results.rows import Row
 from reconciler.model.results.summaries import outages, progress
 from reconciler.model.state import State
 from reconciler.model.status import Health
 
 _MOST_ITEMS = 50
+_last_lines: dict[str, tuple[list[Row], str]] = {}
 
 
 def readme(state: State) -> str:
@@ -28,7 +30,7 @@ def readme(state: State) -> str:
         *[""] * bool(overview.attention),
         "| Intent | Revision | Version | Clusters | State | History |",
         "|---|---|---|---|---|---|",
-        *(_intent_row(name, overview) for name in overview.by_intent),
+        *_intent_rows(overview),
         "",
         "| Cluster | Reachable | Since | Targets |",
         "|---|---|---|---|",
@@ -43,6 +45,19 @@ def readme(state: State) -> str:
 def _item(item: Item) -> Iterator[str]:
     yield f"- **{inert(item.title)}** {inert(item.subject)}" + (f" ({inert(str(item.by))})" if item.by else "")
     yield from (f"  - {inert(line)}" for line in (*item.causes, item.advice) if line)
+
+
+def _intent_rows(overview: Overview) -> list[str]:
+    """An intent's line follows from its targets' rows, and a commit changes few of those."""
+    known = {
+        name: last
+        if rows and (last := _last_lines.get(name)) and last[0] == rows
+        else (rows, _intent_row(name, overview))
+        for name, rows in overview.by_intent.items()
+    }
+    _last_lines.clear()
+    _last_lines.update(known)
+    return [line for _, line in known.values()]
 
 
 def _intent_row(name: str, overview: Overview) -> str:

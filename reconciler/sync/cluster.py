@@ -18,7 +18,7 @@ from reconciler.kube.errors import ApiError, LeaseLost, Unreachable
 from reconciler.kube.prometheus import PrometheusAccess
 from reconciler.model.assignment import Assignment, TargetWork
 from reconciler.model.facts import ClusterFacts
-from reconciler.model.k8s.objects import INTENT_LABEL, NAMESPACE, GroupKind, label
+from reconciler.model.k8s.objects import INTENT_LABEL, JOB, NAMESPACE, GroupKind, label
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.results.result import Change, Scope
 from reconciler.model.state import StateBackup
@@ -118,6 +118,8 @@ class ClusterSync:
         self._problems: list[Problem] = []
         self._backup: StateBackup | None = None
         self._collector = Collector(assignment, options.now, options.timeout, options.prometheus)
+        self._kinds: set[GroupKind] = set()
+        """Those that the recorded status lists."""
         self._found: Observation | None = None
         """The cluster as it was before anything was written."""
 
@@ -235,7 +237,7 @@ class ClusterSync:
         for target in targets:
             target.pending = target.pending or _unknown_to_chart(target)
         writer = Writer(api, self._assignment, targets, seen, marker, self._before, differ, is_current)
-        pruning = await writer.write([op for op in ops if op.target.is_clear], _kinds(self._before))
+        pruning = await writer.write([op for op in ops if op.target.is_clear], self._kinds)
         self._problems += self._warnings(pruning, seen)
         items = (item for target in targets if target.in_scope for item in (*target.desired, *target.hooks))
         seen.causes = await causes(api, (seen.live[item.id] for item in items if item.id in seen.live))
@@ -249,20 +251,23 @@ class ClusterSync:
 
     def _fill(self, seen: Observation, marker: Marker) -> None:
         fill_desired(self._targets, seen, self._ownership, self._namespaces)
-        recall_results(self._targets, seen, marker)
-        spare_on_rollback(self._targets, seen)
-        mark_attempts(self._targets, seen)
-        hold_back_times_to_live(self._targets, seen)
-        for target in self._targets:
-            find_paused_changes(target, seen, pauses(target, seen) if target.in_scope else {})
+        with_jobs = list(dict.fromkeys([t for t in self._targets for item in t.desired if item.id.type == JOB]))
+        recall_results(with_jobs, seen, marker)
+        spare_on_rollback(with_jobs, seen)
+        mark_attempts(with_jobs, seen)
+        hold_back_times_to_live(with_jobs, seen)
+        for target in (target for target in self._targets if target.in_scope):
+            find_paused_changes(target, seen, pauses(target, seen))
 
     async def _observe(self, api: Api, marker: Marker) -> Observation:
         now, before, ownership = self._options.now, self._before, self._ownership
         manifests = (m for target in self._targets for m in (*target.work.manifests, *(target.work.hooks or ())))
         bodies = [each.body for each in manifests if not each.policy.is_skipped]
-        seen = await observe(api, ownership, bodies, marker.kinds | _kinds(before) | {NAMESPACE}, self._namespaces)
+        self._kinds = _kinds(before)
+        seen = await observe(api, ownership, bodies, marker.kinds | self._kinds | {NAMESPACE}, self._namespaces)
         seen.time, runs_ours = now, self._find(seen)
         self._before = await identified(api, self._assignment, marker, before, now, runs_ours=runs_ours)
+        self._kinds = self._kinds if self._before.targets is before.targets else _kinds(self._before)
         if self._before.rebuilt != before.rebuilt and any(target.digest for target in before.targets.values()):
             message = "it has none of the fleet's objects, so it was rebuilt. It is refilled, and its Jobs run again."
             self._problems.append(Problem("cluster-rebuilt", message, "warning", cluster=self._name))
@@ -271,14 +276,15 @@ class ClusterSync:
         return seen
 
     def _find(self, seen: Observation) -> bool:
-        """Sets each target's `found`. Returns whether the fleet has any object here other than Namespaces."""
-        owners, found = by_label(self._targets), defaultdict(set)
+        """Sets `found` of the targets in scope. Returns whether the fleet has any object here other than Namespaces."""
+        owners = {name: target for name, target in by_label(self._targets).items() if target.in_scope}
+        found, was_ours = defaultdict(set), self._ownership.was_ours
         for identity, live in seen.live.items():
-            if identity.type != NAMESPACE and self._ownership.was_ours(live):
-                found[owners.get(label(live, INTENT_LABEL))].add(identity)
+            if (owner := owners.get(label(live, INTENT_LABEL))) and identity.type != NAMESPACE and was_ours(live):
+                found[owner].add(identity)
         for target in self._targets:
             target.found = found.get(target, ())
-        return bool(found)
+        return any(identity.type != NAMESPACE and was_ours(live) for identity, live in seen.live.items())
 
     def _warnings(self, pruning: Pruning, seen: Observation) -> Iterator[Problem]:
         for identity, reason in pruning.left_behind.items():

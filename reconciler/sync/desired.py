@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 from reconciler.model.k8s.objects import (
     CRD,
@@ -42,52 +42,61 @@ def fill_desired(
     namespaced = {defined_kind(crd): dig(crd, "spec", "scope") != "Cluster" for crd in crds}
     namespaced |= {kind: resource.namespaced for kind, resource in seen.kinds.items()}
     shared = _shared_namespaces(targets, seen, ownership)
-    first: dict[ObjectId, tuple[TargetSync, DesiredObject]] = {}
-    claims: dict[ObjectId, list[tuple[TargetSync, DesiredObject]]] = {}
     for target in targets:
-        intent, home = target.intent, target.work.namespace or target.intent
-        target.desired, target.hooks, target.untouched = [], [], set()
-        is_new = is_offline and target.earlier is UNSEEN
-        for manifest in (*target.work.manifests, *(target.work.hooks or ())):
-            is_marked = not is_new or manifest.id in seen.live or manifest.id.type in namespaced
+        work = target.work
+        intent, home, desired = work.intent, work.namespace or work.intent, list[DesiredObject]()
+        target.desired, target.hooks, target.untouched = desired, [], set()
+        is_unmarked, is_at_home = is_offline and target.earlier is UNSEEN, False
+        for manifest in (*work.manifests, *work.hooks) if work.hooks else work.manifests:
+            identity, policy = manifest.id, manifest.policy
+            is_marked = not is_unmarked or identity in seen.live or identity.type in namespaced
             body = manifest.marked(ownership.fleet, intent) if is_marked else manifest.body
-            if manifest.policy.is_skipped or (manifest.policy.hook and manifest.id.type != NAMESPACE):
+            if policy.is_skipped or (policy.hook and identity.type != NAMESPACE):
                 item = _as_sent(manifest, body, home, namespaced)
-                target.hooks += [item] * (not manifest.policy.is_skipped)
+                target.hooks += [item] * (not policy.is_skipped)
                 target.untouched.add(item.id)
-                continue
-            if manifest.id.type == NAMESPACE:
-                # A Namespace that the cluster is limited to already exists, and is not ours to edit.
-                if target.work.manifests and manifest.id.name not in (only or ()):
-                    target.desired.append(
-                        DesiredObject(manifest.id, shared[manifest.id.name], manifest, manifest.set_once)
-                    )
-                continue
-            target.desired.append(desired := _as_sent(manifest, body, home, namespaced))
-            if (earliest := first.setdefault(desired.id, claim := (target, desired))) is not claim:
-                claims.setdefault(desired.id, [earliest]).append(claim)
-        identity = ObjectId(NAMESPACE, "", home)
-        ids = [desired.id for desired in (*target.desired, *(target.hooks if target.work.manifests else ()))]
-        if only is not None or target.work.tenant:
+                is_at_home |= bool(work.manifests) and not policy.is_skipped and item.id.namespace == home
+            elif identity.type != NAMESPACE:
+                desired.append(item := _as_sent(manifest, body, home, namespaced))
+                is_at_home = is_at_home or item.id.namespace == home
+            elif work.manifests and identity.name not in (only or ()):  # Those exist already, and are not ours to edit.
+                desired.append(DesiredObject(identity, shared[identity.name], manifest, manifest.set_once))
+        if only is not None or work.tenant:
             _check_bounds(target, only)
-        elif identity not in ids and home in [other.namespace for other in ids]:
-            bare = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}}
-            body = shared.get(home) or (bare if is_new else ownership.stamp(bare, intent))
-            target.desired.append(DesiredObject(identity, body, None))
+        elif is_at_home and not (home in shared and any(item.id == (NAMESPACE, "", home) for item in desired)):
+            body = shared.get(home) or _bare_namespace(ownership, home, None if is_unmarked else intent)
+            desired.append(DesiredObject(ObjectId(NAMESPACE, "", home), body, None))
     # The plan has resolved the ownership conflicts that it could see, but only the server knows a custom kind's scope.
-    for identity, rivals in claims.items():
+    for identity, rivals in _contested(targets).items():
         incumbent = label(seen.live.get(identity, {}), INTENT_LABEL)
         (owner, _), *others = sorted(rivals, key=lambda r: (r[1].policy.is_shared, r[0].intent != incumbent))
-        for target, desired in others:
-            if desired.policy.is_shared:
-                target.desired.remove(desired)
+        for target, item in others:
+            if item.policy.is_shared:
+                target.desired.remove(item)
                 target.untouched.add(identity)
                 continue
             message = f"{identity} is already defined by intent {owner.intent}; remove one of the two"
-            target.fail("object-conflict", message, desired.origin)
-    for target in (target for target in targets if target.in_scope):
-        keep_generated(target, seen)
-        mark_configuration(target, seen)
+            target.fail("object-conflict", message, item.origin)
+    for target in targets:
+        items = (*target.desired, *target.hooks) if target.in_scope else ()
+        if [item for item in items if (each := item.manifest) and (each.generated or each.policy.restarts_on_change)]:
+            keep_generated(target, seen)
+            mark_configuration(target, seen)
+
+
+@lru_cache(maxsize=4096)
+def _bare_namespace(ownership: Ownership, name: str, intent: str | None) -> Json:
+    body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+    return ownership.stamp(body, intent) if intent else body
+
+
+def _contested(targets: Sequence[TargetSync]) -> dict[ObjectId, list[tuple[TargetSync, DesiredObject]]]:
+    ids = [item.id for target in targets for item in target.desired if item.id.type != NAMESPACE]
+    claims = defaultdict(list)
+    for target in targets if len(set(ids)) < len(ids) else ():
+        for item in (item for item in target.desired if item.id.type != NAMESPACE):
+            claims[item.id].append((target, item))
+    return {identity: rivals for identity, rivals in claims.items() if len(rivals) > 1}
 
 
 def _check_bounds(target: TargetSync, only: Sequence[str] | None) -> None:
@@ -101,11 +110,11 @@ def _check_bounds(target: TargetSync, only: Sequence[str] | None) -> None:
 
 
 def _as_sent(manifest: Manifest, body: Json, home: str, namespaced: dict[GroupKind, bool]) -> DesiredObject:
-    has_namespace = bool(manifest.id.namespace)
+    has_namespace = (identity := manifest.id).namespace != ""
     if "sops" in body and is_encrypted(body):
         body = folded(body)
-    if namespaced.get(manifest.id.type, has_namespace) == has_namespace:
-        return DesiredObject(manifest.id, body, manifest, manifest.set_once)
+    if namespaced.get(identity.type, has_namespace) == has_namespace:
+        return DesiredObject(identity, body, manifest, manifest.set_once)
     body = in_namespace(body, "" if has_namespace else home)
     return DesiredObject(ObjectId.of(body), body, manifest, manifest.set_once)
 

@@ -22,8 +22,6 @@ _BCRYPT = re.compile(r"\$2[aby]\$")
 def keep_generated(target: TargetSync, seen: Observation) -> None:
     listed = ((each, i, item) for each in (target.desired, target.hooks) for i, item in enumerate(each))
     items = [found for found in listed if (manifest := found[2].manifest) and manifest.generated]
-    if not items:
-        return
     pairs = [
         (text_at(item.body, p), text_at(seen.live.get(item.id, {}), p)) for *_, item in items for p in _paths(item)
     ]

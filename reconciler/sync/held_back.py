@@ -15,8 +15,8 @@ from reconciler.sync.target import TargetSync, pause_of, pause_wait
 
 def pauses(target: TargetSync, seen: Observation) -> dict[str, str]:
     """By object, the annotation that pauses it."""
-    ours = (identity for identity in sorted(target.found) if identity in seen.live)
-    return {identity.key: key for identity in ours if (key := pause_of(seen.live[identity]))}
+    found = [(each, key) for each in target.found if (live := seen.live.get(each)) and (key := pause_of(live))]
+    return {identity.key: key for identity, key in sorted(found)} if found else {}
 
 
 def find_paused_changes(target: TargetSync, seen: Observation, paused: Mapping[str, str]) -> None:

@@ -227,7 +227,7 @@ class Marker(Struct):
         return body if dry_run else await create()
 
     async def _write(self, data: dict[str, str], backup: StateBackup) -> Json:
-        packed = gzip.compress(backup.json, 3, mtime=0)
+        packed = gzip.compress(backup.json, 1, mtime=0)
         kept = base64.b64encode(packed).decode() if len(packed) <= _MAX_BACKUP else ""
         content = {"data": data, "binaryData": {_BACKUP: kept}}
         if self._live is None:

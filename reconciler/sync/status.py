@@ -35,13 +35,12 @@ def reached(
 ) -> ClusterStatus:
     """A retiring target with nothing left on the cluster is absent from the result."""
     shared = {identity for identity in pruning.desired if identity.type == NAMESPACE}
-    owners, kept = by_label(targets), {target for target in targets if resting and resting.keeps_status(target, seen)}
+    kept = {target for target in targets if resting and resting.keeps_status(target, seen)}
     labelled: dict[TargetSync | None, set[ObjectId]] = defaultdict(set)
+    owners = {name: target for name, target in by_label(targets).items() if target.in_scope}
     for identity, live in seen.live.items():
-        owner = owners.get(label(live, INTENT_LABEL))
         if (
-            owner
-            and owner.in_scope
+            (owner := owners.get(label(live, INTENT_LABEL)))
             and (owner not in kept or identity.type == NAMESPACE)
             and identity not in pruning.left_behind
             and identity not in shared

@@ -87,14 +87,18 @@ class Writer:
 
         A target is diffed again after an undo, and after a hook, which may create what the target needs.
         """
-        staying = [target for target in self._targets if target.work.goal is Goal.RUN]
+        staying = [target for target in self._targets if target.in_scope and target.work.goal is Goal.RUN]
         while True:
             late = [op for op in ops if op.after]
             held = await apply(
                 self._api, [op for op in ops if not op.after], self._seen, self._ownership, self._is_current
             )
             unapplied = {op.desired.id for op, _ in held} | {identity for t in staying for identity in t.paused}
-            moved = [t for t in staying if await self._hooks.advance(t, unapplied & {item.id for item in t.desired})]
+            moved = [
+                t
+                for t in staying
+                if t.run and await self._hooks.advance(t, unapplied & {item.id for item in t.desired})
+            ]
             refused = [target for target in staying if target.is_optimistic and target.problems]
             moved += await undo(self._api, refused, self._seen, self._is_current)
             if not moved:
@@ -156,7 +160,8 @@ class Writer:
     def _backup(self, results: Results) -> StateBackup:
         context = self._assignment.context
         works = [work for work in self._assignment.targets if work.intent in context.decisions]
-        pinned = sorted({name for work in works for name in work.target.capabilities} & context.capabilities.keys())
+        used = {name for work in works for name in work.target.capabilities} if context.capabilities else set()
+        pinned = sorted(used & context.capabilities.keys())
         return StateBackup(
             home=context.home,
             fleet=context.fleet,

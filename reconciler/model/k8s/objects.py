@@ -174,17 +174,17 @@ class Manifest(Struct):
 
 
 def label(body: Json, key: str) -> str | None:
-    return _entry(body, "labels", key)
+    """Like `annotation`, it tolerates malformed metadata, as the body may not have been validated yet."""
+    try:
+        value: str | None = body.get("metadata", _EMPTY).get("labels", _EMPTY).get(key)
+    except AttributeError:
+        return None
+    return value
 
 
 def annotation(body: Json, key: str) -> str | None:
-    return _entry(body, "annotations", key)
-
-
-def _entry(body: Json, of: str, key: str) -> str | None:
-    """Tolerates malformed metadata, as the body may not have been validated yet."""
     try:
-        value: str | None = body.get("metadata", _EMPTY).get(of, _EMPTY).get(key)
+        value: str | None = body.get("metadata", _EMPTY).get("annotations", _EMPTY).get(key)
     except AttributeError:
         return None
     return value

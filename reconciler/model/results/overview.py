@@ -20,6 +20,10 @@ from reconciler.model.status import Health
 from reconciler.model.structs import replace
 
 
+def _is_well(row: Row) -> bool:
+    return row.summary == Health.HEALTHY and not row.wait
+
+
 class Overview(Struct, frozen=True, dict=True):
     state: State
     scope: Scope = field(default_factory=Scope)
@@ -69,7 +73,8 @@ class Overview(Struct, frozen=True, dict=True):
             *attention.of_clusters(state, scope),
         ]
         for name, rows in self.by_intent.items():
-            items += attention.of_intent(state.decisions[name], rows, state, scope)
+            if (decision := state.decisions[name]).failed or decision.outages or not all(map(_is_well, rows)):
+                items += attention.of_intent(decision, rows, state, scope)
         return sorted(items, key=lambda item: item.severity)
 
     @property

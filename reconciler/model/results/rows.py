@@ -1,7 +1,8 @@
 """A fleet's status as one row per target, shared by every view."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from reconciler.model.decisions import Decision, Target
 from reconciler.model.results.result import Scope
@@ -17,11 +18,16 @@ SUMMARIES = (
 """From worst to best."""
 
 
-class Row(NamedTuple):
+class Row(Struct):
     decision: Decision
     target: Target
     status: TargetStatus
     is_reachable: bool = True
+    summary: str = ""
+    """Sync and health in one word, worked out from the rest. Failing means that the pods report why they cannot run."""
+
+    def __post_init__(self) -> None:
+        self.summary = self._summary()
 
     @property
     def sync(self) -> Sync:
@@ -40,21 +46,19 @@ class Row(NamedTuple):
         checks = (f"check {name}: {result.message or result.outcome}" for name, result in self.status.checks.items())
         return "; ".join(filter(None, (wait, None if is_said else self.status.message, *self.status.errors, *checks)))
 
-    @property
-    def summary(self) -> str:
-        """Sync and health in one word. Failing means that the pods report why they cannot run."""
-        status = self.status
+    def _summary(self) -> str:
+        status, sync, wait = self.status, self.sync, self.wait
         if not self.is_reachable:
             return Health.UNKNOWN
-        if self.sync == Sync.FAILED or status.health == Health.DEGRADED:
-            return Sync.FAILED if self.sync == Sync.FAILED else Health.DEGRADED
+        if sync == Sync.FAILED or status.health == Health.DEGRADED:
+            return Sync.FAILED if sync == Sync.FAILED else Health.DEGRADED
         if status.cause:
             return FAILING
-        is_at_ease = self.target.dormant or self.target.deferred or status.health in (Health.HEALTHY, Health.SUSPENDED)
-        if self.wait and is_at_ease and self.wait.kind not in ("failed-revision", "stage", "hook"):
-            return WAITING
-        is_suspended = status.health == Health.SUSPENDED
-        return status.health if self.sync == Sync.APPLIED or is_suspended else self.sync
+        if wait and wait.kind not in ("failed-revision", "stage", "hook"):
+            target = self.target
+            if target.dormant or target.deferred or status.health in (Health.HEALTHY, Health.SUSPENDED):
+                return WAITING
+        return status.health if sync == Sync.APPLIED or status.health == Health.SUSPENDED else sync
 
     @property
     def version(self) -> str:

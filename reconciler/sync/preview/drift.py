@@ -1,10 +1,10 @@
 """Telling the changes that the files cause from drift and pending work, by comparing with the baseline's objects."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from reconciler.model.assignment import Assignment
+from reconciler.model.assignment import Assignment, TargetWork
 from reconciler.model.decisions import Phase
-from reconciler.model.k8s.objects import HASH_ANNOTATION, JOB, ObjectId, annotation
+from reconciler.model.k8s.objects import CRD, HASH_ANNOTATION, JOB, NAMESPACE, ObjectId, annotation
 from reconciler.model.results.result import Change
 from reconciler.model.status import UNSEEN
 from reconciler.model.structs import replace
@@ -24,14 +24,14 @@ def baseline_objects(assignment: Assignment, seen: Observation, ownership: Owner
 
 
 def attributed(
-    changes: Iterable[Change],
+    changes: Sequence[Change],
     targets: Sequence[TargetSync],
     assignment: Assignment,
     seen: Observation,
     ownership: Ownership,
 ) -> Iterator[Change]:
     """The changes, each with its cause. `seen` is the cluster before any write."""
-    earlier = baseline_objects(assignment, seen, ownership)
+    earlier = baseline_objects(replace(assignment, baseline=_concerned(assignment, changes)), seen, ownership)
     pins = {target.intent: target for target in assignment.baseline or ()}
     desired = {item.id: item for target in targets for item in target.desired}
     hooks = {item.id for target in targets for item in target.hooks} - desired.keys()
@@ -54,6 +54,16 @@ def attributed(
         else:
             was_applied = status[change.intent].runs(pin.target) and change.intent not in held
             yield _of_write(change, was, desired[change.id], seen.live, ownership, was_applied=was_applied)
+
+
+def _concerned(assignment: Assignment, changes: Sequence[Change]) -> tuple[TargetWork, ...]:
+    """The baseline's targets that can bear on these objects. A CRD decides whether its kind has a namespace."""
+    names, is_shared = {change.id.name for change in changes}, any(change.id.type == NAMESPACE for change in changes)
+    return tuple(
+        work
+        for work in assignment.baseline or ()
+        if is_shared or any(each.id.name in names or each.id.type == CRD for each in work.manifests)
+    )
 
 
 def _of_write(
