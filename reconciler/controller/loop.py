@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 GATHER_SECONDS = 0.002
+"""A delay to batch reports. A new commit is fetched without it."""
 SLOW_STEP, LONGEST_STEP = 15, 900
 _FIRST_RETRY = 1
 
@@ -133,7 +134,7 @@ class Controller:
                 await self._step()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), self._sleep())
-            await asyncio.sleep(GATHER_SECONDS)
+            await asyncio.sleep(0 if self._wants_fetch else GATHER_SECONDS)
 
     async def stop(self) -> None:
         """Cancels the syncs, which is safe as the next one converges, and records the status known so far."""

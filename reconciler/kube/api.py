@@ -10,6 +10,7 @@ from reconciler.kube.credentials import Credentials
 from reconciler.kube.discovery import Discovery, Resource
 from reconciler.kube.errors import ApiError, or_none
 from reconciler.kube.startup import open_transport
+from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.values import Json, dig
 
 if TYPE_CHECKING:
@@ -46,6 +47,9 @@ class Api:
         )
         found = (item["metadata"] for item in page["items"] or ())
         return None if page["metadata"].get("continue") else {(m.get("namespace", ""), m["name"]) for m in found}
+
+    async def by_id(self, resource: Resource, selector: str, namespace: str) -> Mapping[ObjectId, Json]:
+        return {ObjectId.of(item): item for item in await self.list(resource, selector, namespace)}
 
     async def snapshot(
         self, resource: Resource, selection: Mapping[str, str], namespace: str

@@ -1,7 +1,6 @@
 """Objects kept up to date by watches, so that looking at them again costs no request."""
 
 import asyncio
-import builtins
 import logging
 import random
 from collections.abc import Callable, Mapping
@@ -11,6 +10,7 @@ from reconciler.kube.api import Api
 from reconciler.kube.discovery import Discovery, Resource
 from reconciler.kube.errors import ApiError, Unreachable
 from reconciler.kube.transport import Transport
+from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.values import Json, dig
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Informer:
         changed: Callable[[Json], None],
         broken: Callable[[], None],
     ) -> None:
-        self.items: dict[tuple[str, str], Json] = {}
+        self.items: dict[ObjectId, Json] = {}
         self._api, self._query = api, (resource, selection, namespace)
         self._changed, self._broken = changed, broken
         self._version = ""
@@ -50,15 +50,15 @@ class Informer:
     def written(self, live: Json) -> None:
         """Cache our own write ahead of its event, unless the watch is past it: the object may be deleted by then."""
         if _is_later(live, self._version):
-            self.items[_key(live)] = live
+            self.items[ObjectId.of(live)] = live
 
     def deleted(self, live: Json) -> None:
-        if dig(self.items.get(_key(live)), "metadata", "uid") == live["metadata"]["uid"]:
-            del self.items[_key(live)]
+        if dig(self.items.get(ObjectId.of(live)), "metadata", "uid") == live["metadata"]["uid"]:
+            del self.items[ObjectId.of(live)]
 
     async def _list(self, *, tell: bool) -> None:
         items, self._version = await self._api.snapshot(*self._query)
-        before, self.items = self.items, {_key(item): item for item in items}
+        before, self.items = self.items, {ObjectId.of(item): item for item in items}
         for key in before.keys() | self.items.keys() if tell else ():
             if before.get(key) != self.items.get(key):
                 self._tell(before.get(key), self.items.get(key))
@@ -89,22 +89,18 @@ class Informer:
         self._version = live["metadata"]["resourceVersion"]
         if kind == "BOOKMARK":
             return
-        known = self.items.get(_key(live))
+        known = self.items.get(ObjectId.of(live))
         if known and not _is_later(live, known["metadata"]["resourceVersion"]):
             return
         if kind != "DELETED":
-            self.items[_key(live)] = live
+            self.items[ObjectId.of(live)] = live
             self._tell(known, live)
-        elif self.items.pop(_key(live), None):
+        elif self.items.pop(ObjectId.of(live), None):
             self._tell(known, None)
 
     def _tell(self, *sides: Json | None) -> None:
         for side in filter(None, sides):
             self._changed(side)
-
-
-def _key(live: Json) -> tuple[str, str]:
-    return live["metadata"].get("namespace", ""), live["metadata"]["name"]
 
 
 def _is_later(live: Json, version: str) -> bool:
@@ -135,14 +131,14 @@ class CachedApi(Api):
     def rediscover(self) -> None:
         self.discovery = Discovery(self._transport)
 
-    async def list(self, resource: Resource, selector: str = "", namespace: str = "") -> builtins.list[Json]:
+    async def by_id(self, resource: Resource, selector: str, namespace: str) -> Mapping[ObjectId, Json]:
         if selector != self._selector:
-            return await super().list(resource, selector, namespace)
+            return await super().by_id(resource, selector, namespace)
         if (resource, namespace) not in self._informers:
             selection = {"labelSelector": selector}
             self._informers[resource, namespace] = Informer(self, resource, selection, namespace, *self._listeners)
         await (informer := self._informers[resource, namespace]).ensure()
-        return builtins.list(informer.items.values())
+        return informer.items
 
     async def apply(self, resource: Resource, body: Json, *, dry_run: bool = False) -> Json:
         live = await super().apply(resource, body, dry_run=dry_run)
@@ -157,4 +153,4 @@ class CachedApi(Api):
         return lingering
 
     def _informer_of(self, resource: Resource, live: Json) -> Informer | None:
-        return self._informers.get((resource, "")) or self._informers.get((resource, _key(live)[0]))
+        return self._informers.get((resource, "")) or self._informers.get((resource, ObjectId.of(live).namespace))

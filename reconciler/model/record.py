@@ -41,14 +41,14 @@ class Record(_Base, rename="camel", omit_defaults=True, forbid_unknown_fields=Tr
         """Much faster than `dump`, and may include a few defaults."""
         return _encode(self)
 
-    @property
-    def checksum(self) -> str:
-        """A digest of every field, for caches. It may differ between releases."""
-        return sha256(_encode(self)).hexdigest()[:32]
-
     def replace(self, **changes: Any) -> Self:
         """A changed copy, or `self` if nothing changes."""
         return self if (changed := replace(self, **changes)) == self else changed
+
+
+def checksum(value: object) -> str:
+    """A digest of records and plain values, for caches. It may differ between releases."""
+    return sha256(_encode(value)).hexdigest()[:32]
 
 
 def _encode_part(value: Any) -> Any:

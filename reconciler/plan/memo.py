@@ -22,6 +22,8 @@ class Memo:
     def __init__(self) -> None:
         self._file: Cached | None = None
         self._saved, self._pages = b"{}", dict[str, Page]()
+        self.last_digests: dict[str, tuple[object, str]] = {}
+        """By intent, the inputs that were last digested and the result. Comparing them is faster than hashing."""
 
     def page(self, fleet: str, shared: str) -> Page:
         if self._file is None:

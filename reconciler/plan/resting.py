@@ -6,13 +6,11 @@ and wins or loses ownership conflicts, as it would if it were planned.
 
 from collections.abc import Collection, Iterable, Sequence
 from graphlib import TopologicalSorter
-from hashlib import sha256
-
-import orjson
 
 from reconciler.model.decisions import Decision, Phase, Target
 from reconciler.model.fleet import Fleet
 from reconciler.model.problems import Refusal
+from reconciler.model.record import checksum
 from reconciler.model.recording import Answers
 from reconciler.model.spec.intent import Intent
 from reconciler.model.state import State
@@ -27,6 +25,9 @@ class Resting:
         self._fleet, self._state, self._answers = fleet, state, Answers(fleet.tree)
         self._is_on = bool(memo and state.decisions and not fleet.fatal)
         self.page = memo.page(fleet.name, _shared(fleet, state, calendar)) if memo and self._is_on else Page()
+        self._last = memo.last_digests if memo else {}
+        for name in self._last.keys() - fleet.intents.keys():
+            del self._last[name]
         self.digests: dict[str, str] = {}
         """The digests of the resting intents, in dependency order."""
         for name, needs in self._in_order(self.page.intents):
@@ -69,12 +70,15 @@ class Resting:
         if (decision := state.decisions.get(name)) is None or None in below:
             return None
         file, targets = self._fleet.origins["Intent", name].file, decision.targets
-        seen = [(state.status_of(name, target.cluster).checksum, state.scaled(target)) for target in targets]
+        seen = [(state.status_of(name, target.cluster), state.scaled(target)) for target in targets]
         try:
             files = file, self._fleet.digests.get(file), reads, list(map(self._answers.__getitem__, reads))
-            return sha256(orjson.dumps((files, decision.checksum, seen, below))).hexdigest()[:32]
-        except (Refusal, orjson.JSONEncodeError):  # A file that cannot be read, or has no name in UTF-8.
+            inputs, last = (files, decision, seen, below), self._last.get(name)
+            if last is None or last[0] != inputs:
+                last = self._last[name] = inputs, checksum(inputs)
+        except (Refusal, UnicodeError):  # A file that cannot be read, or has no name in UTF-8.
             return None
+        return last[1]
 
 
 def _shared(fleet: Fleet, state: State, calendar: Calendar) -> str:
@@ -89,7 +93,7 @@ def _shared(fleet: Fleet, state: State, calendar: Calendar) -> str:
             {name: repr(cluster.spec.prometheus) for name, cluster in fleet.clusters.items()},
             repr(fleet.tenants),
             [name for name, status in state.status.items() if not status.reachable],
-            [each.checksum for each in facts],
+            checksum(facts),
             list(state.capabilities),
             [freeze.name for freeze in calendar.active],
         ]

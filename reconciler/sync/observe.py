@@ -53,8 +53,7 @@ async def observe(
                 seen.kinds[kind] = listed
                 seen.served |= {(resource.api_version, resource.kind): resource for resource in (listed, *found)}
                 for namespace in [""] if namespaces is None else namespaces if listed.namespaced else ():
-                    items = await api.list(listed, ownership.selector, namespace)
-                    seen.live |= {ObjectId.of(item): item for item in items}
+                    seen.live.update(await api.by_id(listed, ownership.selector, namespace))
         except (ApiError, Unreachable) as error:
             # A dead aggregated API or conversion webhook fails or hangs for its own kinds only.
             seen.unseen[kind] = str(error)

@@ -12,6 +12,7 @@ from reconciler.documents.cache import Cached
 from reconciler.model.assignment import Goal
 from reconciler.model.k8s.objects import JOB, NAMESPACE
 from reconciler.model.k8s.policy import PLAIN
+from reconciler.model.record import checksum
 from reconciler.model.status import TargetStatus
 from reconciler.model.values import digest
 from reconciler.sync.observe import Observation
@@ -88,4 +89,4 @@ def _status_digest(target: TargetSync, seen: Observation) -> str | None:
         return None
     if not seen.causes.keys().isdisjoint(target.found):
         return None
-    return target.digest + earlier.checksum + target.work.target.checksum
+    return checksum((target.digest, earlier, target.work.target))

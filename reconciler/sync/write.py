@@ -53,7 +53,6 @@ class Writer:
         self._api, self._assignment, self._targets, self._seen = api, assignment, targets, seen
         self._marker, self._before, self._differ, self._is_current = marker, before, differ, is_current
         self._ownership = Ownership(assignment.context.fleet.name)
-        self._hooks = HookRunner(api, seen, self._ownership, differ, is_current, self._keep)
         staying = (target for target in targets if target.work.goal is not Goal.RETIRE)
         self._kept: Results = (
             {target.intent: target.earlier.jobs for target in staying if target.earlier.jobs},
@@ -67,8 +66,10 @@ class Writer:
         if ops or starts_hooks or self._marker.exists or seen.live:
             items = (item for t in targets if t.is_clear for item in (*t.desired, *(t.hooks if t.gate else ())))
             await self._keep({*kinds, *(item.id.type for item in items)})
-        late = await self._apply(ops)
-        pruning = await self._prune()
+        # Not an attribute: the cycle would leave all that the sync has made to the garbage collector.
+        hooks = HookRunner(self._api, seen, self._ownership, self._differ, self._is_current, self._keep)
+        late = await self._apply(ops, hooks)
+        pruning = await self._prune(hooks)
         await apply_by_kind(
             self._api,
             [op for op in late if seen.live.keys().isdisjoint(op.after)],
@@ -82,7 +83,7 @@ class Writer:
             await self._keep()
         return pruning
 
-    async def _apply(self, ops: Sequence[Operation]) -> list[Operation]:
+    async def _apply(self, ops: Sequence[Operation], hooks: HookRunner) -> list[Operation]:
         """Applies stages and hooks, and returns the operations that must wait for the prune.
 
         A target is diffed again after an undo, and after a hook, which may create what the target needs.
@@ -95,9 +96,7 @@ class Writer:
             )
             unapplied = {op.desired.id for op, _ in held} | {identity for t in staying for identity in t.paused}
             moved = [
-                t
-                for t in staying
-                if t.run and await self._hooks.advance(t, unapplied & {item.id for item in t.desired})
+                t for t in staying if t.run and await hooks.advance(t, unapplied & {item.id for item in t.desired})
             ]
             refused = [target for target in staying if target.is_optimistic and target.problems]
             moved += await undo(self._api, refused, self._seen, self._is_current)
@@ -116,7 +115,7 @@ class Writer:
             report(target)
         return late
 
-    async def _prune(self) -> Pruning:
+    async def _prune(self, hooks: HookRunner) -> Pruning:
         retiring = [target for target in self._targets if target.work.goal is Goal.RETIRE]
         while True:
             pruning = await to_prune(self._api, self._targets, self._seen, self._assignment)
@@ -130,7 +129,7 @@ class Writer:
                 return [identity for identity, owner in left.items() if owner is target and identity in self._seen.live]
 
             is_banned = self._assignment.context.deletion_wait
-            if not [t for t in retiring if not is_banned(t.work.tenant) and await self._hooks.advance(t, of(t))]:
+            if not [t for t in retiring if not is_banned(t.work.tenant) and await hooks.advance(t, of(t))]:
                 break
         for target in retiring:
             report(target)

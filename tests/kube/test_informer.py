@@ -45,7 +45,7 @@ def test_an_expired_watch_lists_again_and_tells_what_it_missed(clusters, name):
             make("big", 900_000)
             assert await told.get() == "big"
             informer.close()
-        return sorted(key for _, key in informer.items)
+        return sorted(identity.name for identity in informer.items)
 
     with clusters.audit() as requests:
         assert asyncio.run(scenario()) == ["big", "new"]
