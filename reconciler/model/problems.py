@@ -90,11 +90,13 @@ class contained:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, Exception) and not isinstance(error, Refusal):
-            logging.getLogger(__name__).debug("%s has met a bug", self._origin.file, exc_info=error)
-            # The exception's text is left out, as it may quote a Secret.
-            cause = type(error).__name__
-            message = f"reconciler hit a bug ({cause}) while processing this. --verbose has the traceback."
-            raise self._origin.refusal("internal", message) from None
+            raise self.as_refusal(error) from None
+
+    def as_refusal(self, error: Exception) -> Refusal:
+        logging.getLogger(__name__).debug("%s has met a bug", self._origin.file, exc_info=error)
+        # The exception's text is left out, as it may quote a Secret.
+        message = f"reconciler hit a bug ({type(error).__name__}) while processing this. --verbose has the traceback."
+        return self._origin.refusal("internal", message)
 
 
 def has_errors(problems: Iterable[Problem]) -> bool:

@@ -1,7 +1,7 @@
 """Placing one intent, with the strategy that its rules call for: `count`, `all` or `divide`."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from typing import Any
 
 from reconciler.model.problems import Refusal, contained, listing
 from reconciler.placement.division import divided_layout
@@ -9,14 +9,16 @@ from reconciler.placement.greedy import Shortfall, counted_layout, everywhere_la
 from reconciler.placement.subject import Layout, Subject
 
 
-@contextmanager
-def guarded(subject: Subject) -> Iterator[None]:
+class guarded(contained):
     """Records an error in the intent's rules or render on the subject, so that other intents go on."""
-    try:
-        with contained(subject.rules.origin):
-            yield
-    except Refusal as refusal:
-        subject.errors = refusal.problems
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._origin = subject, subject.rules.origin
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> Any:
+        if isinstance(error, Exception):
+            self._subject.errors = (error if isinstance(error, Refusal) else self.as_refusal(error)).problems
+        return isinstance(error, Exception)
 
 
 def attempt(subject: Subject, only: Collection[str] | None = None) -> Layout | Shortfall:
@@ -30,6 +32,8 @@ def attempt(subject: Subject, only: Collection[str] | None = None) -> Layout | S
 
 def forbidden_move(subject: Subject, layout: Layout) -> Shortfall | None:
     """Refuses to move an immovable intent. A move takes from one cluster and gives to another; resizing is not one."""
+    if not subject.running:
+        return None
     before = {name: (subject.rules.divide and subject.shares[name]) or 1 for name in subject.running}
     after = {name: 1 for name in layout.refused if subject.allows(name)}  # Not there yet, but on its way.
     after |= {name: pick.share or 1 for name, pick in layout.picks.items()}

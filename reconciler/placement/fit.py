@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
@@ -107,9 +108,9 @@ class Room(Struct, frozen=True):
 
     def _tight(self, pick: Pick) -> list[NodePool]:
         """The pools so full that totals do not prove a fit, so pods must be packed onto nodes."""
-        totals: dict[NodePool, dict[str, int]] = {}
+        totals: dict[NodePool, dict[str, int]] = defaultdict(dict)
         for key, amount in pick.charge.items():
-            totals.setdefault(key[0], {})[key[1]] = self.ledger.used.get(key, 0) + amount
+            totals[key[0]][key[1]] = self.ledger.used.get(key, 0) + amount
         return [pool for pool, total in totals.items() if not self.nodes.surely_fit(pool, pick.workloads, total)]
 
     def _within_totals(
@@ -142,7 +143,7 @@ class Room(Struct, frozen=True):
                 reasons.append(reason)
             else:
                 return Rejection("capacity", "; ".join(reasons))
-        return Pick(self.pools[0].cluster.metadata.name, option, level, chosen, daemons, share)
+        return Pick(self.pools[0].cluster_name, option, level, chosen, daemons, share)
 
     def _cannot_run(self, pool: NodePool, demand: Demand) -> str | None:
         if self.running and not self.running.target.size.pools_custom_kinds:
@@ -226,9 +227,9 @@ class Room(Struct, frozen=True):
         used = self.ledger.used
         for key, amount in need.items():
             (pool, resource), own = key, taken.get(key, 0)
-            if amount + own + used.get(key, 0) <= pool.total.get(resource, 0):
-                continue
-            if amount > (free := self.free(pool, resource) - own):
+            if amount + own + used.get(key, 0) > pool.limits[resource] and amount > (
+                free := self.free(pool, resource) - own
+            ):
                 has, needs = readable(resource, int(free)), readable(resource, amount)
                 return f"pool {pool.name} has {has} {resource} free, needs {needs}"
         return None

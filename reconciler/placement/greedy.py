@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from reconciler.model.problems import counted, listing
+from reconciler.model.results.explanation import Score
 from reconciler.placement.fit import MAY_NOT_RUN
 from reconciler.placement.inventory import NodePool
 from reconciler.placement.measured import Breach
@@ -43,10 +44,13 @@ class Candidates:
         self.may_not_run: dict[str, str] = {}
         """By cluster, why its facts predict that the best pick there would not run."""
         self._is_crowded = False
+        self._ranking: Ranking | None = None
 
-    @cached_property
+    @property
     def ranking(self) -> "Ranking":
-        return self.subject.rank()
+        if self._ranking is None:
+            self._ranking = self.subject.rank()
+        return self._ranking
 
     def includes(self, name: str) -> bool:
         return self.subject.allows(name) and (self._only is None or name in self._only)
@@ -68,7 +72,7 @@ class Candidates:
         """Clusters where the pods are predicted to run come before those where they only fit the inventory."""
         last_resorts = []
         for pool, level, entry in self.ranking:
-            name = pool.cluster.name
+            name = pool.cluster_name
             if name in self.picks or not self.includes(name):
                 continue
             if not (pick := self.fit(pool, level)):
@@ -88,17 +92,16 @@ class Candidates:
                 yield pick.cluster
 
     def fit(self, pool: NodePool, level: int, share: int | None = None, *, must_run: bool = False) -> Pick | None:
-        name = pool.cluster.name
-        option = self.subject.options(name)[level]
-        lead = next((demand.name for demand in option.demands if not demand.on_every_node), "")
-        pick = self.subject.room(name).fit(option, level, {lead: pool}, share, must_run=must_run)
+        option, room = self.subject.options(pool.cluster_name)[level], self.subject.room(pool.cluster_name)
+        lead = "" if len(room.pools) == 1 else next((d.name for d in option.demands if not d.on_every_node), "")
+        pick = room.fit(option, level, {lead: pool}, share, must_run=must_run)
         return pick if isinstance(pick, Pick) and pick.lead in (pool, None) else None
 
     def layout(self, picks: dict[str, Pick], refused: dict[str, Rejection] | None = None) -> Layout:
         missed = [f"{name}: {cause}" for name, cause in self.may_not_run.items() if name not in picks]
         aside = NOT_ON + listing(missed, 2, ". Nor on ") if missed else ""
         picks = {name: pick.chosen_for(self._reason(name, aside)) for name, pick in sorted(picks.items())}
-        is_crowded = self._is_crowded or ("ranking" in vars(self) and self.ranking.clusters < len(self.subject.allowed))
+        is_crowded = self._is_crowded or bool(self._ranking and self._ranking.clusters < len(self.subject.allowed))
         return Layout(
             picks, refused or {}, tuple(self._why(picks)), tuple(self.may_not_run), is_crowded or bool(missed)
         )
@@ -106,18 +109,19 @@ class Candidates:
     def _reason(self, name: str, aside: str) -> str:
         if name not in self.entries or not (scores := self.ranking.scores(self.entries[name])):
             return ("matches the placement" if self.subject.rules.count is None else "has room") + aside
-        parts = "; ".join(f"{score.preference}: {score.value}" for score in scores)
-        return f"scores {sum(score.points for score in scores):.2f}{aside} ({parts})"
+        return _scored(scores, aside)
 
     def _why(self, picks: Collection[str]) -> Iterator[str]:
         """Why other clusters were not chosen. One line per rule, not per cluster, to stay short in a large fleet."""
         subject = self.subject
         yield from (f"{counted(lost, 'cluster')} left out by {rule}" for rule, lost in subject.eligible.dropped)
-        if closed := sorted(subject.eligible.pools.keys() & {*subject.eligible.tainted, *subject.intent.shunned}):
+        if closed := sorted(
+            filter(subject.eligible.pools.__contains__, {*subject.eligible.tainted, *subject.intent.shunned})
+        ):
             taints = filter(None, map(subject.taint_on, closed))
             causes = Counter("a measured property" if isinstance(each, Breach) else "a taint" for each in taints)
             yield from (f"{counted(count, 'cluster')} left out by {cause}" for cause, count in causes.items())
-        if "ranking" not in vars(self):
+        if self._ranking is None:
             return
         if (full := len(subject.allowed) - self.ranking.clusters) > 0:
             yield f"{counted(full, 'cluster')} had no room"
@@ -125,9 +129,15 @@ class Candidates:
             yield f"{counted(len(avoided), 'cluster')} would not have run it: {listing(sorted(avoided), 3)}"
         if (others := self.ranking.clusters - len(picks) - len(avoided)) > 0 and subject.rules.count:
             told = {*picks, *avoided}
-            pool, _, entry = next(found for found in self.ranking if found[0].cluster.name not in told)
+            pool, _, entry = next(found for found in self.ranking if found[0].cluster_name not in told)
             scored = f", scoring {self.ranking.score[entry]:.2f}" if subject.rules.prefer else ""
             yield f"{counted(others, 'other cluster')} not chosen; the first of them is {pool.cluster.name}{scored}"
+
+
+@lru_cache(maxsize=1024)
+def _scored(scores: tuple[Score, ...], aside: str) -> str:
+    parts = "; ".join(f"{score.preference}: {score.value}" for score in scores)
+    return f"scores {sum(score.points for score in scores):.2f}{aside} ({parts})"
 
 
 def counted_layout(subject: Subject, only: Collection[str] | None = None) -> Layout | Shortfall:

@@ -13,7 +13,7 @@ from reconciler.model.decisions import Target
 from reconciler.model.facts import ClusterFacts, Measurement
 from reconciler.model.k8s.demand import Amounts, Demand, exact, is_extended, readable, to_amounts
 from reconciler.model.k8s.objects import ObjectId
-from reconciler.model.k8s.scheduling import UNCONSTRAINED
+from reconciler.model.k8s.scheduling import MAX_NODES, UNCONSTRAINED
 from reconciler.model.k8s.selectors import selects
 from reconciler.model.spec.cluster import Cluster, Pool
 from reconciler.model.spec.requires import Test, shown
@@ -27,6 +27,7 @@ class NodePool(Struct, frozen=True, eq=False):
 
     index: int
     cluster: Cluster
+    cluster_name: str
     spec: Pool | None
     node: Amounts
     total: Amounts
@@ -36,6 +37,9 @@ class NodePool(Struct, frozen=True, eq=False):
     selects_on: frozenset[str]
     """The node labels that tell this cluster's pools apart."""
     name: str
+    packs: bool
+    """Whether new pods must pack onto its declared nodes."""
+    limits: "_Limits"
     _charges: "dict[object, Charge]" = field(default_factory=dict)
     _fitting: set[object] = field(default_factory=set)
     """The sizes of pod that are known to fit on an empty node."""
@@ -46,9 +50,7 @@ class NodePool(Struct, frozen=True, eq=False):
         return float(found.latest) if found else self.cluster.mean_carbon
 
     def limit(self, resource: str) -> float:
-        if resource in self.total:
-            return self.total[resource]
-        return 0 if self.spec and is_extended(resource) else math.inf
+        return self.limits[resource]
 
     def charge(self, demand: Demand, pods: int) -> "Charge":
         """The resources that this many pods take. The result is cached and shared, so do not mutate it."""
@@ -101,6 +103,17 @@ class NodePool(Struct, frozen=True, eq=False):
         return None
 
 
+class _Limits(dict[str, float]):
+    """A pool's total of any resource, listed or not."""
+
+    def __init__(self, total: Amounts, spec: Pool | None) -> None:
+        super().__init__(total)
+        self._is_declared = spec is not None
+
+    def __missing__(self, resource: str) -> float:
+        return self.setdefault(resource, 0 if self._is_declared and is_extended(resource) else math.inf)
+
+
 Charge = Counter[tuple[NodePool, str]]
 NO_CHARGE: Charge = Counter()
 """Shared, so never mutate it."""
@@ -121,7 +134,21 @@ class Inventory:
                 node = to_amounts(spec.node) if spec else {}
                 known = {**cluster.labels, **cluster.spec.properties, **(spec.properties if spec else {}), **latest}
                 total, name = _total(spec, node), spec.name if spec else UNPOOLED
-                pool = NodePool(len(self.pools), cluster, spec, node, total, known, measured, selects_on, name)
+                packs = bool(spec and 0 < spec.nodes <= MAX_NODES and max(spec.overcommit.values(), default=1) <= 1)
+                pool = NodePool(
+                    len(self.pools),
+                    cluster,
+                    cluster.name,
+                    spec,
+                    node,
+                    total,
+                    known,
+                    measured,
+                    selects_on,
+                    name,
+                    packs,
+                    _Limits(total, spec),
+                )
                 self.pools.append(pool)
                 self.pools_of[cluster.name].append(pool)
 
@@ -194,4 +221,4 @@ class Ledger:
             self.changed.update(charge)
 
     def free(self, pool: NodePool, resource: str) -> float:
-        return pool.limit(resource) - self.used.get((pool, resource), 0)
+        return pool.limits[resource] - self.used.get((pool, resource), 0)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property, lru_cache
 
 from msgspec import Struct
@@ -11,12 +12,12 @@ from reconciler.model.decisions import Size, Target
 from reconciler.model.k8s.demand import Demand, Option, PodSet, bulk, units_a_price
 from reconciler.model.problems import Refusal
 from reconciler.model.spec.cluster import Cluster
-from reconciler.model.structs import replace
+from reconciler.model.structs import equal_but_for
 from reconciler.placement.inventory import NO_CHARGE, Charge, Inventory, NodePool
 from reconciler.placement.packing.residents import Workload
 
 
-class Pick(Struct, dict=True):
+class Pick(Struct):
     cluster: str
     option: Option
     level: int
@@ -27,48 +28,66 @@ class Pick(Struct, dict=True):
     share: int | None = None
     """The main workload's replicas, where they are divided."""
     reason: str = ""
+    _charge: Charge | None = None
+    _workloads: list[Workload] | None = None
+    _pods: tuple[PodSet, ...] | None = None
+
+    __eq__ = equal_but_for("_charge", "_workloads", "_pods")
+
+    def __post_init__(self) -> None:
+        """A changed copy must work these out again. There are too many picks for `cached_property` and its lock."""
+        self._charge = self._workloads = self._pods = None
 
     @property
     def lead(self) -> NodePool | None:
         return next(iter(self.pools.values()), None)
 
-    @cached_property
+    @property
     def charge(self) -> Charge:
         """The resources that it takes, including what autoscalers have added."""
-        return self._charge(as_scaled=True)
+        if self._charge is None:
+            self._charge = self._charged(as_scaled=True)
+        return self._charge
 
     @property
     def decided(self) -> Charge:
         """Without what autoscalers add."""
-        return self._charge(as_scaled=False) if any(d.is_autoscaled for d in self.option.demands) else self.charge
+        for demand in self.option.demands:
+            if demand.is_autoscaled:
+                return self._charged(as_scaled=False)
+        return self.charge
 
     @property
     def size(self) -> Size:
         lead = self.lead
-        others = [(name, pool.name) for name, pool in self.pools.items() if pool is not lead]
+        others = [(n, pool.name) for n, pool in self.pools.items() if pool is not lead] if len(self.pools) > 1 else ()
         replicas = self.option.replicas if self.share is None else self.share
         return _size(lead.name if lead and lead.spec else None, self.option.flavor, replicas, *others)
 
-    @cached_property
+    @property
     def workloads(self) -> list[Workload]:
-        pools = {name: pool.spec for name, pool in self.pools.items()}
-        main = self.option.demands[0] if self.share is not None else None
-        found = (
-            demand for demand in self.option.demands if demand is main or not (demand.is_reserve or demand.is_idle)
-        )
-        return [Workload(demand, pools.get(demand.name), demand.count(self.replicas(demand))) for demand in found]
+        if self._workloads is None:
+            self._workloads, main = [], self.option.demands[0] if self.share is not None else None
+            for demand in self.option.demands:
+                if demand is main or not (demand.is_reserve or demand.is_idle):
+                    pool, count = self.pools.get(demand.name), demand.count(self.share if demand is main else None)
+                    self._workloads.append(Workload(demand, pool.spec if pool else None, count))
+        return self._workloads
 
-    @cached_property
+    @property
     def pods(self) -> tuple[PodSet, ...]:
-        return tuple(d.recorded(pool.name if pool else None, self.replicas(d)) for d, pool, _ in self.workloads)
+        if self._pods is None:
+            pods = [d.recorded(pool.name if pool else None, self.replicas(d)) for d, pool, _ in self.workloads]
+            self._pods = tuple(pods)
+        return self._pods
 
     @property
     def repels(self) -> bool:
-        return any(demand.scheduling.anti_affinity for demand in self.option.demands)
+        return bool([demand for demand in self.option.demands if demand.scheduling.anti_affinity])
 
     def chosen_for(self, reason: str) -> "Pick":
-        """A copy with this reason, which keeps the cached properties."""
-        vars(chosen := replace(self, reason=reason)).update(vars(self))
+        """A copy with this reason, which keeps what has been worked out."""
+        (chosen := copy(self)).reason = reason
         return chosen
 
     def cost_at(self, pool: NodePool) -> float:
@@ -80,7 +99,7 @@ class Pick(Struct, dict=True):
     def replicas(self, demand: Demand) -> int:
         return self.share if self.share is not None and demand is self.option.demands[0] else demand.pods
 
-    def _charge(self, *, as_scaled: bool) -> Charge:
+    def _charged(self, *, as_scaled: bool) -> Charge:
         parts = []
         for demand in self.option.demands:
             if pool := self.pools.get(demand.name):

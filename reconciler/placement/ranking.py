@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 _NO_POD = Demand("", {})
 _SLACK = 1 + 1e-9  # Floats must never leave out what exact arithmetic would let in.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_SORTED = 24
 _MOST_REMEMBERED = 256
 
@@ -41,6 +42,7 @@ class _Sized:
             pools = pools[on_a_node[pools] >= amount]
         self.pools = pools
         """The pools whose nodes are large enough for one pod of the lead workload."""
+        self._at = slice(None) if len(pools) == len(columns.pools) and (np.diff(pools) > 0).all() else pools
         self._passes = np.ones(len(pools), dtype=bool)
         for key, test in lead.requires.items():
             self._passes &= columns.passing(key, test)[pools] > 0
@@ -64,7 +66,7 @@ class _Sized:
     def fitting(self, is_kept: Mask | None) -> Mask:
         fits = self._passes
         for resource, least in self._least.items():
-            fits = fits & (self._columns.free(resource)[self.pools] >= least)
+            fits = fits & (self._columns.free(resource)[self._at] >= least)
         return fits if is_kept is None else fits | is_kept[self.pools]
 
 
@@ -84,12 +86,14 @@ class _Candidates:
         """How many copies of the whole intent fit each candidate's cluster. Infinite if the cluster has no limit."""
         columns, found = self._columns, []
         for pools, needs in self._parts:
-            found.append(room := np.full(len(pools), np.inf))
+            room = None
             for resource, need in needs.items():
                 free = columns.free(resource)[pools]
                 if freed:
                     free += [freed[columns.pools[index], resource] for index in pools]
-                np.minimum(room, columns.by_cluster(pools, np.maximum(free, 0)) / need, out=room)
+                copies = columns.by_cluster(pools, np.maximum(free, 0)) / need
+                room = copies if room is None else np.minimum(room, copies)
+            found.append(np.full(len(pools), np.inf) if room is None else room)
         return found[0] if len(found) == 1 else np.concatenate([np.zeros(0), *found])
 
 
@@ -135,7 +139,7 @@ class Ranking:
     def _untied(self, entries: Indices, tiers: Indices) -> list[tuple[int, int, int]]:
         """Breaks ties by free room, and then by a hash of the intent's and the cluster's names."""
         pools = self._order.candidates.pools[entries]
-        lot = (self._lots[pools] ^ np.uint64(_hash(self._name))) * np.uint64(0x9E3779B97F4A7C15)
+        lot = (self._lots[pools] ^ np.uint64(_hash(self._name))) * _MIXER
         if self._room is None:
             order = np.lexsort((lot, tiers))
         else:

@@ -69,7 +69,7 @@ def _size(subject: Subject, pick: Pick) -> Size:
     if running := subject.running.get(pick.cluster):
         return pick.size.replace(initial=running.size.initial)
     initial = {demand.workload: count for demand, _, count in pick.workloads if count > pick.replicas(demand)}
-    return pick.size.replace(initial=initial)
+    return pick.size.replace(initial=initial) if initial else pick.size
 
 
 def _notices(snapshot: FleetSnapshot, subject: Subject, layout: Layout) -> Iterator[Problem]:
@@ -85,7 +85,7 @@ def _notices(snapshot: FleetSnapshot, subject: Subject, layout: Layout) -> Itera
     if subject.is_everywhere and not subject.allowed:
         message = reasons.unplaced(snapshot, subject, Shortfall("matches no cluster, so it runs nowhere"))
         yield origin.problem("no-clusters", message).as_warning()
-    for cluster in layout.picks:
+    for cluster in layout.picks if subject.intent.shunned or subject.eligible.tainted or snapshot.anchors else ():
         shunned, taints = subject.intent.shunned.get(cluster), subject.eligible.tainted.get(cluster, ())
         broken = next((each for each in taints if isinstance(each, Breach) and each.effect == "NoExecute"), None)
         is_stuck = (shunned or broken) and not subject.is_movable

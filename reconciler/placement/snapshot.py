@@ -78,7 +78,7 @@ class FleetSnapshot:
             picks = {name: pick for name, pick in picks.items() if not subject.shrinks_to(pick)}
         records = subject.records
         self._settle(subject.name, {n: p for n, p in picks.items() if n not in records or not records[n].is_kept_by(p)})
-        self.count(subject, subject.votes(layout))
+        self.count(subject, subject.votes(layout) if subject.constraints else {})
 
     def count(self, subject: Subject, shares: Mapping[str, int | None]) -> None:
         """Have the groups count an intent on these clusters."""

@@ -50,7 +50,7 @@ def _moves(
     scope: Scope,
 ) -> Iterator[Move]:
     def by_cluster(targets: Iterable[Target]) -> dict[str, Target]:
-        return {target.cluster: target.replace(size=target.current_size) for target in targets}
+        return {t.cluster: t if t.scheduled is None else t.replace(size=t.current_size) for t in targets}
 
     for name in sorted(name for name in {*before, *after} if scope.has(intent=name)):
         old, new = before.get(name), after.get(name)

@@ -43,7 +43,8 @@ def is_scaled_by_keda(workload: Workload, manifest: Manifest) -> bool:
 def is_autoscaled(workload: Workload, manifests: Iterable[Manifest]) -> bool:
     """Whether `spec.replicas` is unset or set only at creation, or a KEDA ScaledObject targets the workload."""
     is_open = dig(workload.manifest.lasting, *REPLICAS) is None
-    return workload.shape.replicas == REPLICAS and (is_open or any(is_scaled_by_keda(workload, m) for m in manifests))
+    scalers = [each for each in manifests if each.id.type == _SCALED_OBJECT and is_scaled_by_keda(workload, each)]
+    return workload.shape.replicas == REPLICAS and (is_open or bool(scalers))
 
 
 def starting_at(workload: Workload, replicas: int) -> Manifest:

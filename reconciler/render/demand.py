@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 
-from reconciler.model.k8s.demand import Claim, Container, Demand, pod_total, to_units
+from reconciler.model.k8s.demand import Claim, Container, Demand, Role, pod_total, to_units
 from reconciler.model.k8s.objects import CRD, GroupKind, Manifest, defined_kind
 from reconciler.model.k8s.quota import limits_in, write_amounts
 from reconciler.model.k8s.scheduling import DAEMON_LABEL
@@ -25,14 +25,13 @@ def demand_of(workload: Workload, requires: Mapping[str, Test], manifests: Seque
     """`manifests` are all the objects of the workload's intent."""
     pod, manifest, kind = workload.pod, workload.manifest, str(workload.manifest.id.type)
     containers = containers_of(workload)
-    template = digest(workload.template)[:10]
-    written = dig(workload.template, "metadata", "labels")
+    template, written = digest(whole := workload.template)[:10], dig(whole, "metadata", "labels")
     labels = {str(key): str(value) for key, value in written.items()} if isinstance(written, dict) else {}
     labels |= {DAEMON_LABEL: "1"} if workload.is_daemon else {}
     revision = {_REVISION_LABELS[kind]: template} if kind in _REVISION_LABELS else {}
     scheduling = scheduling_of(pod, manifest.id.namespace, labels | revision)
     # The controller's revision label is kept only if an affinity or spread term selects on it.
-    labels |= {key: template for key in revision if any(key in term.selector for term in scheduling.terms)}
+    labels |= {key: template for term in scheduling.terms for key in revision if key in term.selector}
     return Demand(
         name=workload.name,
         requests={**pod_amounts(workload, containers, "requests"), "pods": 1},
@@ -56,14 +55,14 @@ def demand_of(workload: Workload, requires: Mapping[str, Test], manifests: Seque
 def containers_of(workload: Workload) -> tuple[Container, ...]:
     """The pod's containers, in start order."""
 
-    def sized(role: Literal["init", "sidecar", "main"], container: Json) -> Container:
-        limits, requests = (_units(workload, container, side) for side in ("limits", "requests"))
-        return Container(role, limits | requests, limits)
+    def sized(role: Role, container: Json) -> Container:
+        limits = _units(workload, container, "limits")
+        return Container(role, limits | _units(workload, container, "requests"), limits)
 
     first = workload.listed("initContainers")
     return (
-        *(sized("sidecar" if each.get("restartPolicy") == "Always" else "init", each) for each in first),
-        *(sized("main", each) for each in pod_containers(workload)),
+        *[sized("sidecar" if each.get("restartPolicy") == "Always" else "init", each) for each in first],
+        *[sized("main", each) for each in pod_containers(workload)],
     )
 
 

@@ -62,13 +62,14 @@ def to_manifests(documents: Iterable[Parsed], namespace: str) -> tuple[Manifest,
     manifests: dict[tuple[ObjectId, str | None], Manifest] = {}
     for body, document in checked:
         metadata = body["metadata"]  # Our own copy.
-        if (kind := GroupKind.of(body)) in CLUSTER_SCOPED or kind in unscoped:
+        if (kind := GroupKind.at(body["apiVersion"], body["kind"])) in CLUSTER_SCOPED or kind in unscoped:
             metadata.pop("namespace", None)
         else:
             metadata["namespace"] = metadata.get("namespace") or namespace
         set_once = document.set_once and tuple(map(_as_stored, document.set_once))
         manifest = Manifest(body, document.origin, set_once, policy=document.policy)
-        first = manifests.setdefault((manifest.id, _hook_of(body)), manifest)  # A hook may share another's name.
+        hook = _hook_of(body) if "annotations" in metadata else None
+        first = manifests.setdefault((manifest.id, hook), manifest)  # A hook may share another's name.
         if first is not manifest and not (first.policy.is_shared and manifest.policy.is_shared):
             message = f"{manifest.id} is also defined at {first.origin}; rename or remove one"
             problems.append(manifest.origin.problem("duplicate-object", message))

@@ -123,13 +123,7 @@ class Variant:
             else None
             for each in self._workloads
         ]
-        key = (
-            size.flavor,
-            size.replicas,
-            size.part,
-            *size.initial.items(),
-            *(_pod_rules(pool) for pool in pools),
-        )
+        key = (size.flavor, size.replicas, size.part, *size.initial.items(), *map(_pod_rules, pools))
         if key not in self._sized:
             placed = {
                 workload.manifest.id: (sizing.with_pool(workload, pool) if pool else workload).manifest
@@ -144,12 +138,12 @@ class Variant:
             for identity, manifest in placed.items():
                 if identity.key in size.initial and is_autoscaled(Workload(manifest), self.manifests):
                     placed[identity] = starting_at(Workload(manifest), size.initial[identity.key])
-            whole = {manifest.id: manifest for manifest in self.manifests if not manifest.policy.is_extra}
+            whole = {each.id: each for each in self.manifests if not each.policy.is_extra} if size.part else {}
             for identity, path in self.counts if size.part else ():
                 assert size.part is not None
                 count = value_at(whole[identity].body, path)
                 placed[identity] = with_share(placed.get(identity, whole[identity]), path, count, size.share, size.part)
-            self._sized[key] = tuple(m if m.policy.is_extra else placed.get(m.id, m) for m in self.manifests)
+            self._sized[key] = tuple([m if m.policy.is_extra else placed.get(m.id, m) for m in self.manifests])
         return self._sized[key]
 
     def _find_main(self, name: str | None, layers: Sequence[Layer], divided: bool) -> Workload | None:

@@ -13,9 +13,10 @@ from reconciler.model.results.rows import status_rows
 from reconciler.model.state import HistoryEntry
 from reconciler.report import outline
 from reconciler.report.as_status import attention
-from reconciler.report.terminal import Cell, Text, coloured, figure, styled, table
+from reconciler.report.terminal import Cell, Text, coloured, figure, printable, styled, table
 
 _SIGN_COLOURS = {"+": "green", "~": "yellow", "±": "magenta", "-": "red", " ": "dim"}
+_INDENT = styled("  ")
 
 
 def problems(found: Iterable[Problem]) -> Iterator[Text]:
@@ -28,7 +29,7 @@ def result(outcome: Result) -> Iterator[Text]:
     yield from _paragraph(problems(outline.leading(outcome)))
     for section in outline.sections(outcome):
         yield styled((section.title, "bold red" if section.title == outline.GUARD_TITLE else "bold underline"))
-        yield from _paragraph(styled("  ") + line if line else line for line in _section(section))
+        yield from _paragraph(_INDENT + line if line else line for line in _section(section))
     yield styled((outline.tally(outcome), "bold"))
     if verdict := outline.survival(outcome):
         yield styled((verdict, "bold green" if outcome.ok else "bold red"))
@@ -52,7 +53,8 @@ def _section(section: outline.Section) -> Iterator[Text]:
         if not few:
             yield styled((f"({names})", "dim"))
         for sign, depth, text, note in block.lines:
-            yield styled((f"  {'    ' * depth}{sign} {text}".rstrip(), _SIGN_COLOURS[sign]), _aside(note))
+            line = ((printable(f"  {'    ' * depth}{sign} {text}".rstrip()), _SIGN_COLOURS[sign]),)
+            yield line + styled(_aside(note)) if note else line
     if section.rows:
         yield from table([title.upper() for title in section.header], section.rows)
     if section.text:

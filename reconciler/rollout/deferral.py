@@ -27,6 +27,8 @@ def with_deferrals(decision: Decision, state: State, context_of: Callable[[Decis
         own = target.wait if target.next or target.phase == Phase.RETIRING or not target.deferred else None
         if is_unapplied and target.cluster in context.fleet.clusters and (own or target.phase != Phase.RETIRING):
             wait = wait_for(target, Action.APPLY, context)
+        if not (wait or target.wait or target.deferred):
+            return target
         is_said = own and wait and wait.deliberate <= own.deliberate
         return target.replace(deferred=wait is not None, wait=own if is_said else Wait.first_of(own, wait))
 

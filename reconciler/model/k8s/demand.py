@@ -81,8 +81,11 @@ def to_quantities(amounts: Amounts) -> dict[str, str]:
     return {resource: exact(resource, amount) for resource, amount in sorted(amounts.items())}
 
 
+Role = Literal["init", "sidecar", "main"]
+
+
 class Container(NamedTuple):
-    role: Literal["init", "sidecar", "main"]
+    role: Role
     requests: Amounts
     limits: Amounts
 
@@ -103,8 +106,10 @@ def pod_total(containers: Iterable[Container], side: Literal["requests", "limits
 
 
 def _larger(one: Amounts, other: Amounts) -> dict[str, int]:
-    most = ((resource, max(one.get(resource, 0), other.get(resource, 0))) for resource in {**one, **other})
-    return {resource: amount for resource, amount in most if amount > 0}
+    most = (
+        {**one, **{resource: max(amount, one.get(resource, 0)) for resource, amount in other.items()}} if other else one
+    )
+    return {resource: amount for resource, amount in most.items() if amount > 0}
 
 
 class Claim(NamedTuple):

@@ -173,10 +173,10 @@ class Intent(Document):
         return self.metadata.labels.get(TENANT_LABEL)
 
     def is_suspended_on(self, cluster: Document) -> bool:
-        for override in reversed(self.spec.overrides):
+        for override in (spec := self.spec).overrides[::-1]:
             if override.suspend is not None and override.includes(cluster):
                 return override.suspend
-        return self.spec.suspend
+        return spec.suspend
 
     @property
     def is_suspended(self) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from reconciler.model.facts import ClusterFacts
 from reconciler.model.k8s.demand import Amounts, Demand, Option
-from reconciler.model.k8s.scheduling import HOSTNAME, MAX_NODES, UNCONSTRAINED
+from reconciler.model.k8s.scheduling import HOSTNAME, UNCONSTRAINED
 from reconciler.model.problems import listing
 from reconciler.model.spec.cluster import Cluster
 from reconciler.placement.inventory import NodePool
@@ -54,9 +54,10 @@ class ClusterNodes:
         `total` is each resource's use including them. A node rejects a pod only if it has less than one pod's requests
         free.
         """
-        if not packs(pool):
+        if not pool.packs:
             return True
         assert pool.spec is not None
+        node, nodes = pool.node, pool.spec.nodes
         for demand, own, count in workloads:
             rules = demand.scheduling
             if not count or not (pool.is_selected_by(demand) if demand.on_every_node else own is pool.spec):
@@ -68,12 +69,12 @@ class ClusterNodes:
                 return False
             sizes, full = {}, 0
             for resource, amount in demand.size:
-                if amount and resource in pool.node:
-                    sizes[resource] = amount
-                    full += (total[resource] - amount) // max(pool.node[resource] - amount + 1, 1)
+                if amount and resource in node:
+                    sizes[resource], spare = amount, node[resource] - amount
+                    full += (total[resource] - amount) // (spare + 1 if spare > 0 else 1)
             if demand.on_every_node and full:
                 return False
-            if full >= pool.spec.nodes and self._most_full(pool, workloads, demand, sizes) >= pool.spec.nodes:
+            if full >= nodes and self._most_full(pool, workloads, demand, sizes) >= nodes:
                 return False
         return True
 
@@ -94,9 +95,3 @@ class ClusterNodes:
         workloads = (each for name in self.residents.repelling for each in self.residents.by_intent[name].workloads)
         terms = (term for each in workloads for term in each.demand.scheduling.anti_affinity)
         return any(term.matches(namespace, labels, {}) for term in terms)
-
-
-def packs(pool: NodePool) -> bool:
-    """Whether new pods must pack onto its declared nodes."""
-    spec = pool.spec
-    return bool(spec and 0 < spec.nodes <= MAX_NODES and max(spec.overcommit.values(), default=1) <= 1)

@@ -40,7 +40,7 @@ def _wants_only_cheap(subject: Subject) -> bool:
     rules, layout = subject.rules, subject.layout
     if not (layout and rules.count and rules.prefer) or subject.intent.targets or rules.divide:
         return False
-    is_priced = all(pick.lead and pick.lead.spec and pick.lead.spec.price for pick in layout.picks.values())
+    is_priced = all((lead := pick.lead) and lead.spec and lead.spec.price for pick in layout.picks.values())
     is_alike = len({pick.level for pick in layout.picks.values()}) == 1
     return is_priced and is_alike and all(rule.value.minimize == "cost" and rule.value.weight for rule in rules.prefer)
 

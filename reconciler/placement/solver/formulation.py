@@ -17,7 +17,6 @@ from reconciler.placement.division import offer
 from reconciler.placement.greedy import CROWDED, with_leavers
 from reconciler.placement.groups import Occupancy
 from reconciler.placement.inventory import NodePool
-from reconciler.placement.packing.cluster import packs
 from reconciler.placement.pick import Pick
 from reconciler.placement.request import Rejection
 from reconciler.placement.selection import balances
@@ -237,7 +236,7 @@ class Formulation:
     def _limit_large_pods(self) -> None:
         """Totals overstate capacity: two 5-core nodes hold only two 3-core pods. Packing still checks the solution."""
         for pool, terms in self._pods.items():
-            if not (packs(pool) and pool.spec and pool.spec.nodes > 1):
+            if not (pool.packs and pool.spec and pool.spec.nodes > 1):
                 continue
             there = [each for each in self._snapshot.nodes[pool.cluster.name].residents if each.pool is pool.spec]
             new = [(variable, demand.requests, pods) for variable, demand, pods in terms if not demand.is_reserve]

@@ -93,28 +93,28 @@ def _fields(model: str) -> dict[str, _Type]:
 
 def _check(value: Any, expected: _Type, path: FieldPath, found: list[Violation]) -> None:
     form, inner, field, _ = expected
-    if value is None or form == "any":
-        return
-    if form in _SCALARS:
-        wanted, fits = _SCALARS[form]
-        found += [] if fits(plain(value)) else [_mistyped(value, wanted, path)]
-    elif not isinstance(value, list if form == "list" else dict):
-        found.append(_mistyped(value, "a list" if form == "list" else "a map", path))
-    elif form != "model":
-        each = _type(inner, field)
-        for key, item in enumerate(value) if isinstance(value, list) else value.items():
-            if type(item) is not each.passes:
-                _check(item, each, (*path, key), found)
-    elif isinstance(value, dict):
+    if form == "model" and isinstance(value, dict):
         known = _fields(inner)
         for key, item in value.items():
-            if key not in known:
+            if (each := known.get(key)) is None:
                 # A missing space, as in `password:hunter2`, makes a value part of a key.
                 name = re.sub(r"[^-\w./$].*", "...", str(key), flags=re.DOTALL)[:80]
                 message = f'{dotted(path) or "it"} has no field "{name}". {suggestion(name, known)}'
                 found.append(Violation("unknown-field", (*path, key), message, f"{models.unversioned(inner)}.{key}"))
-            elif type(item) is not known[key].passes:
-                _check(item, known[key], (*path, key), found)
+            elif type(item) is not each.passes:
+                _check(item, each, (*path, key), found)
+    elif (form == "list" and isinstance(value, list)) or (form == "map" and isinstance(value, dict)):
+        each = _type(inner, field)
+        for key, item in enumerate(value) if isinstance(value, list) else value.items():
+            if type(item) is not each.passes:
+                _check(item, each, (*path, key), found)
+    elif value is None or form == "any":
+        return
+    elif form in _SCALARS:
+        wanted, fits = _SCALARS[form]
+        found += [] if fits(plain(value)) else [_mistyped(value, wanted, path)]
+    else:
+        found.append(_mistyped(value, "a list" if form == "list" else "a map", path))
 
 
 def _mistyped(value: Any, wanted: str, path: FieldPath) -> Violation:

@@ -15,7 +15,8 @@ GATES: list[Callable[[Target, Action, GateContext], Wait | None]] = [
 
 def wait_for(target: Target, action: Action, context: GateContext) -> Wait | None:
     """`target` is as the action would leave it."""
-    return Wait.first_of(*[gate(target, action, context) for gate in GATES])
+    closed = [wait for gate in GATES if (wait := gate(target, action, context))]
+    return Wait.first_of(*closed) if closed else None
 
 
 def in_turn(gates: Wait | None, turn: Wait | None) -> Wait | None:
