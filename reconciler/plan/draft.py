@@ -157,11 +157,7 @@ class Drafter(Struct):
             return GateContext(decision, decision, guarded, fleet, state, clock, self.calendar)
 
         departing = with_departures(guarded, context_of)
-        draft.decisions = departing | {
-            name: with_deferrals(each, state, context_of)
-            for name, each in departing.items()
-            if name not in self.resting.digests
-        }
+        draft.decisions = {name: with_deferrals(each, state, context_of) for name, each in departing.items()}
         if self.push:
             draft.decisions = signed(draft.decisions, state, fleet, self.commit, self.push)
         draft.deadlines += window_changes(draft.decisions.values(), clock.now)
