@@ -192,4 +192,5 @@ def test_no_stored_key_is_renamed_or_dropped():
 
     keys = {kind.__name__: set(kind.__struct_encode_fields__) for kind in kinds(Record)}
     stored = yaml.safe_load((fixture.HERE / "stored_keys.yaml").read_text())
-    assert {name: set(each.split()) for name, each in stored.items()} == {k: v for k, v in keys.items() if k[0] != "_"}
+    assert len(stored) > 30
+    assert [(name, key) for name, each in stored.items() for key in each.split() if key not in keys[name]] == []

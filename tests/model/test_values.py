@@ -3,9 +3,13 @@ from fractions import Fraction
 
 import pytest
 
+from reconciler.model.k8s.objects import Manifest
 from reconciler.model.k8s.units import duration, quantity
+from reconciler.model.problems import Origin
 from reconciler.model.spec.selector import Selector
+from reconciler.model.structs import replace
 from reconciler.model.values import merge
+from tests.support.fleet import config_map
 
 
 def test_quantities_are_exact():
@@ -49,3 +53,10 @@ def test_maps_merge_lists_replace_and_null_deletes():
 def test_selectors_mean_what_they_do_in_kubernetes(expression, matches):
     selector = Selector.model_validate({"matchExpressions": [{"key": "env", **expression}]})
     assert [selector.matches(labels) for labels in ({"env": "prod"}, {"env": "test"}, {})] == matches
+
+
+def test_a_changed_copy_of_a_manifest_keeps_nothing_that_was_worked_out_from_the_old_body():
+    old = Manifest(config_map("old"), Origin("file"))
+    assert old.digest and old.marked("fleet", "shop")
+    new, fresh = replace(old, body=config_map("new")), Manifest(config_map("new"), Origin("file"))
+    assert (new.id, new.digest, new.marked("fleet", "shop")) == (fresh.id, fresh.digest, fresh.marked("fleet", "shop"))

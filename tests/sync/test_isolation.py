@@ -1,5 +1,6 @@
 """A slow, dead or odd cluster costs only its own targets."""
 
+import json
 import socket
 import threading
 
@@ -7,7 +8,8 @@ import pytest
 
 from reconciler.sandbox.processes import free_ports
 from tests.support.clusters import Interceptor
-from tests.support.fleet import config_map
+from tests.support.fleet import config_map, deployment
+from tests.support.nodes import node
 
 
 @pytest.fixture
@@ -84,3 +86,17 @@ def test_a_cluster_that_dies_part_way_still_reports_what_was_done(running, clust
     with Interceptor(clusters.a, lambda method, path: (200, b"") if method == "DELETE" else None) as proxy:
         running.kubeconfig = clusters.kubeconfig_with(tmp_path / "kubeconfig", servers={"a": proxy.url})
         assert "update a ConfigMap/one" in running.reconcile(ok=False).changes
+
+
+def test_a_fact_of_the_wrong_type_is_not_recorded_and_stops_no_push(running, clusters, tmp_path):
+    odd = {"metadata": {"name": 7, "namespace": running.name}, "spec": {"hard": {"pods": "5"}}}
+
+    def answer(method, path):
+        items = {"/api/v1/nodes": [node("one")], "/api/v1/resourcequotas": [odd]}.get(path.partition("?")[0])
+        return items and (200, json.dumps({"metadata": {}, "items": items}).encode())
+
+    running.intent("web", deployment("web"))
+    with Interceptor(clusters.a, answer) as proxy:
+        running.kubeconfig = clusters.kubeconfig_with(tmp_path / "kubeconfig", servers={"a": proxy.url})
+        assert "update b ConfigMap/one" in running.reconcile(ok=None).changes
+    assert "quotas" not in running.state_log()

@@ -70,4 +70,5 @@ class Collector:
 
     def _keep(self, name: str, fact: object) -> None:
         if fact is not None and fact != getattr(self._context.known, name):
-            self._found = self._found.replace(**{name: fact})
+            # Parsed, as a value of the wrong type would not read back, and then nothing at all could be pushed.
+            self._found = ClusterFacts.parse(self._found.replace(**{name: fact}).dump())
