@@ -69,7 +69,7 @@ def cluster(name: str, room: Size, price: float, region: str = "one") -> Cluster
     pool = {"name": "main", "nodes": 1, "node": node, "price": {"cpu": price, "memory": price / 8}}
     metadata = {"name": name, "labels": {"region": region}}
     document = {"apiVersion": "reconciler/v1", "kind": "Cluster", "metadata": metadata, "spec": {"pools": [pool]}}
-    return Cluster.model_validate(document)
+    return Cluster.parse(document)
 
 
 def intent_request(name: str, size: Size, rules: Rules, targets: tuple[Target, ...] = ()) -> IntentRequest:
@@ -143,7 +143,7 @@ def quality() -> None:
 def speed(intents: int = 2000) -> None:
     print("\n| Clusters | Each intent | First placement | Nothing to move |")
     print("|---|---|---|---|")
-    spread = (Rule(Spread(topologyKey="region"), HERE),)
+    spread = (Rule(Spread(topology_key="region"), HERE),)
     cases = {
         "1 cluster, cheapest": Rules(HERE, prefer=CHEAPEST, count=1),
         "3 clusters, spread over regions, cheapest": Rules(HERE, prefer=CHEAPEST, spread=spread, count=3),

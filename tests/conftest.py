@@ -156,7 +156,7 @@ def bare(programs, request):
     """Clusters with real controllers and schedulers, and no nodes. A module may name them in CLUSTERS."""
     head, spec = {"apiVersion": "reconciler/v1", "kind": "Cluster"}, {"pools": [{"name": "p", "nodes": 0, "node": {}}]}
     names = getattr(request.module, "CLUSTERS", "a")
-    empty = [Cluster.model_validate({**head, "metadata": {"name": name}, "spec": spec}) for name in names]
+    empty = [Cluster.parse({**head, "metadata": {"name": name}, "spec": spec}) for name in names]
     with Clusters.started(programs, *empty, pods=True, audited=len(names) > 1) as running:
         yield running
 

@@ -26,7 +26,6 @@ __all__ = ["main", "run"]
 def run() -> None:
     """The program. A command builds many objects that last to its end, so none is looked for or freed before that."""
     gc.set_threshold(10_000_000, 100, 1000)
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Looking for them takes longer than loading a fleet.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The solver imports NumPy, whose idle threads spin.
     try:
         main(prog_name="reconcile")

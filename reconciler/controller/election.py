@@ -11,9 +11,9 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from datetime import datetime
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from pydantic import AwareDatetime, TypeAdapter
+from msgspec import Meta, json
 
 from reconciler.controller.config import Config
 from reconciler.kube.api import Api, connect
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 PEERS_LABEL = "reconciler/lease"
 # Lease annotations carry messages between processes: that there is something to fetch, and how fresh status is.
 _NUDGE, _TIP, _LOOKED, _ALARM = (f"reconciler/{key}" for key in ("nudge", "state", "looks", "alarm"))
-_LOOKS = TypeAdapter(dict[str, AwareDatetime])
+_LOOKS = json.Decoder(dict[str, Annotated[datetime, Meta(tz=True)]])
 
 
 class Role(NamedTuple):
@@ -89,7 +89,7 @@ class Election:
 
     def tell(self, tip: str | None, looked: Mapping[str, datetime]) -> None:
         """Publishes the state branch's tip as we last saw it, and how fresh our clusters' status is there."""
-        word = {_TIP: tip or "", _LOOKED: _LOOKS.dump_json(dict(looked)).decode()}
+        word = {_TIP: tip or "", _LOOKED: json.encode(dict(looked)).decode()}
         if self._own and word != self._word:
             self._word = word
             self._renew_early()
@@ -187,7 +187,7 @@ class Election:
         self._heard, peers = {word for each in (leaders, *leases) for word in _words(each)}, dict[str, datetime]()
         for peer in (each for each in leases if dig(each, "spec", "holderIdentity") != self.identity):
             with suppress(ValueError):
-                looks = _LOOKS.validate_json(annotation(peer, _LOOKED) or "").items()
+                looks = _LOOKS.decode(annotation(peer, _LOOKED) or "").items()
                 peers |= {name: max(time, peers.get(name, time)) for name, time in looks}
         self.peers = peers
         if not self.leads():

@@ -160,7 +160,7 @@ class _Loader:
             self.origins["Intent", intent.name] = self.origins[document.kind, document.name]
 
     def settings(self) -> Settings:
-        return next(iter(self.documents["Settings"].values()), None) or Settings.model_validate(_DEFAULT_SETTINGS)
+        return next(iter(self.documents["Settings"].values()), None) or Settings.parse(_DEFAULT_SETTINGS)
 
     def fleet(self) -> Fleet:
         built_in = _built_in()
@@ -325,7 +325,7 @@ def _kind(parsed: Parsed, home: str) -> str:
 
 def _is_name(name: Any) -> bool:
     try:
-        Metadata(name=name)
+        Metadata.parse({"name": name})
     except ValueError:
         return False
     return True

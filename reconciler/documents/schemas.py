@@ -1,11 +1,13 @@
 """JSON Schemas of the documents, for editors."""
 
+import inspect
 import json
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
 from reconciler.documents.load import KINDS
+from reconciler.model.spec.part import core_schema
 from reconciler.model.values import Json
 
 ANY_KIND = "any"
@@ -15,6 +17,14 @@ _DRAFT = "http://json-schema.org/draft-07/schema#"  # The newest that yaml-langu
 class _Generator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def model_schema(self, schema: Any) -> Json:
+        kind, found = schema["cls"], self.generate_inner(schema["schema"])
+        about = {"description": inspect.cleandoc(kind.__doc__)} if kind.__doc__ else {}
+        return found | about | {"title": kind.__name__, "additionalProperties": False}
+
+    def model_field_schema(self, schema: Any) -> Json:
+        return super().model_field_schema(schema) | {key: text for key, text in schema["metadata"].items() if text}
 
     def nullable_schema(self, schema: Any) -> Json:
         """An editor's complaint about a wrong value is clearer without "or null"."""
@@ -28,7 +38,7 @@ class _Generator(GenerateJsonSchema):
 
 def schema_of(kind: str) -> Json:
     if kind != ANY_KIND:
-        schema = KINDS[kind][0].model_json_schema(ref_template="#/definitions/{model}", schema_generator=_Generator)
+        schema = _Generator(ref_template="#/definitions/{model}").generate(core_schema(KINDS[kind][0]))
         definitions = schema.pop("$defs", {})
         for field in ("kind", "spec"):
             schema["properties"][field]["description"] = schema["description"]

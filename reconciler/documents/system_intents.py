@@ -9,11 +9,9 @@ from reconciler.model.values import Json, unexpandable
 
 
 def intent_of(name: str, namespace: str, clusters: Selector, objects: list[Json]) -> Intent:
-    placement = {"selector": clusters.model_dump(by_alias=True), "tolerations": [{"operator": "Exists"}]}
+    placement = {"selector": clusters.dump(by_alias=True), "tolerations": [{"operator": "Exists"}]}
     spec = {"namespace": namespace, "source": {"manifests": unexpandable(objects)}, "placement": placement}
-    return Intent.model_validate(
-        {"apiVersion": API_VERSION, "kind": "Intent", "metadata": {"name": name}, "spec": spec}
-    )
+    return Intent.parse({"apiVersion": API_VERSION, "kind": "Intent", "metadata": {"name": name}, "spec": spec})
 
 
 def object_of(api_version: str, kind: str, name: str, namespace: str, **content: Any) -> Json:

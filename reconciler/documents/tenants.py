@@ -32,8 +32,8 @@ def marked(intent: Intent, tenant: Tenant | None, origin: Origin) -> Intent:
         raise origin.at("metadata", "labels", TENANT_LABEL).refusal("tenant-bounds", message)
     if tenant is None:
         return intent
-    metadata = intent.metadata.model_copy(update={"labels": {**intent.labels, TENANT_LABEL: tenant.name}})
-    return intent.model_copy(update={"metadata": metadata})
+    metadata = intent.metadata.replace(labels={**intent.labels, TENANT_LABEL: tenant.name})
+    return intent.replace(metadata=metadata)
 
 
 def trespasses(

@@ -1,17 +1,17 @@
 """Values to models, with pydantic's complaints put in the author's terms."""
 
 from collections.abc import Iterator
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_type_hints
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, ValidationError
 
 from reconciler.documents.scalars import spell
 from reconciler.model.problems import FieldPath, Origin, Problem, Refusal, dotted, suggestion
-from reconciler.model.spec.fields import Invalid
+from reconciler.model.spec.part import Invalid, Part, key_of
+from reconciler.model.spec.validators import UNION_TAGS
 from reconciler.model.values import plain
 
-Model = TypeVar("Model", bound=BaseModel)
+Model = TypeVar("Model", bound=Part)
 
 _EXPECTED = {
     "string_type": "text",
@@ -26,7 +26,7 @@ _EXPECTED = {
 
 def validate(model: type[Model], value: Any, origin: Origin) -> Model:
     try:
-        return model.model_validate(value)
+        return model.parse(value)
     except ValidationError as error:
         details = error.errors(include_url=False)
     # A misspelt field is one mistake, not also a missing field.
@@ -49,8 +49,8 @@ def describe(value: Any) -> str:
     return kinds.get(type(value), "nothing")
 
 
-def _problem(model: type[BaseModel], detail: ErrorDetails, origin: Origin) -> Problem:
-    path: FieldPath = tuple(step for step in detail["loc"] if step != "[key]")
+def _problem(model: type[Part], detail: ErrorDetails, origin: Origin) -> Problem:
+    path: FieldPath = tuple(step for step in detail["loc"] if step not in ("[key]", *UNION_TAGS))
     kind, found = detail["type"], detail["input"]
     code = "invalid-value"
     if kind == "extra_forbidden":
@@ -71,18 +71,15 @@ def _problem(model: type[BaseModel], detail: ErrorDetails, origin: Origin) -> Pr
     return origin.at(*path).problem(code, f"{dotted(path)}: {message}" if path else message)
 
 
-def _unknown(model: type[BaseModel], path: FieldPath) -> str:
+def _unknown(model: type[Part], path: FieldPath) -> str:
     for step in path[:-1]:
-        for field in model.model_fields.values():
-            if field.alias == step:
-                model = next(_models_in(field.annotation), model)
-                break
-    known = [field.alias or name for name, field in model.model_fields.items()]
-    return f"unknown field. {suggestion(str(path[-1]), known)}"
+        types = {key_of(name): each for name, each in get_type_hints(model).items()}
+        model = next(_models_in(types.get(str(step))), model)
+    return f"unknown field. {suggestion(str(path[-1]), list(map(key_of, model.fields)))}"
 
 
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+def _models_in(annotation: Any) -> Iterator[type[Part]]:
+    if isinstance(annotation, type) and issubclass(annotation, Part):
         yield annotation
     for argument in get_args(annotation):
         yield from _models_in(argument)

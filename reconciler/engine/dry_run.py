@@ -127,7 +127,7 @@ def _trusting(fleet: Fleet, base: Fleet | None) -> tuple[Fleet, frozenset[str]]:
     for name, cluster in fleet.clusters.items():
         if vetted := known.get(name) or known.get(cluster.spec.renamed_from or ""):
             kept = {"connection": _reached(vetted), "prometheus": vetted.spec.prometheus}
-            clusters[name] = cluster.model_copy(update={"spec": cluster.spec.model_copy(update=kept)})
+            clusters[name] = cluster.replace(spec=cluster.spec.replace(**kept))
         else:
             unvetted.add(name)
     return replace(fleet, clusters=clusters), frozenset(unvetted)
@@ -135,7 +135,7 @@ def _trusting(fleet: Fleet, base: Fleet | None) -> tuple[Fleet, frozenset[str]]:
 
 def _reached(cluster: Cluster) -> Connection:
     """The connection with its default context made explicit, so that it survives a rename."""
-    return cluster.spec.connection.model_copy(update={"context": cluster.context})
+    return cluster.spec.connection.replace(context=cluster.context)
 
 
 def _ignored_connections(written: Fleet, trusted: Fleet, unvetted: frozenset[str]) -> Iterator[Problem]:

@@ -38,7 +38,7 @@ def discover_members(kubeconfig: str | None, hub: str, timeout: float) -> tuple[
         try:
             # A profile's server has not been reviewed yet, so it is sent no credential.
             if member.provisioned and not config.has(name):
-                reference = SecretRef.model_validate(connection["secretRef"])
+                reference = SecretRef.parse(connection["secretRef"])
                 credentials = await from_secret(config.credentials(hub), reference, "", timeout)
             else:
                 credentials = config.credentials(name)
@@ -103,7 +103,7 @@ def _connection(name: str, member: _Member, warnings: list[Problem]) -> Json:
         )
         connection["auth"] = {"gcp": {}} if provider["name"] == "google" else {"oidc": {"audience": name}}
         try:
-            Connection.model_validate(connection)
+            Connection.parse(connection)
         except ValueError:
             continue
         message = (

@@ -85,7 +85,7 @@ def _known(folder: Path) -> dict[tuple[str, str], Json]:
     known: dict[tuple[str, str], Json] = {key: {} for key in documents}
     for (kind, name), document in documents.items():
         if kind == "Cluster" and document:
-            written = document.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+            written = document.dump(mode="json", by_alias=True, exclude_unset=True)
             known[kind, name] = written["metadata"] | written.get("spec", {})
     return known
 

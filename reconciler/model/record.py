@@ -53,7 +53,7 @@ def checksum(value: object) -> str:
 
 def _encode_part(value: Any) -> Any:
     """Records may hold parts of documents, and text as it was spelled."""
-    return str(value) if isinstance(value, str) else value.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    return str(value) if isinstance(value, str) else value.dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 @cache
@@ -63,7 +63,7 @@ def decoder(kind: type[Record]) -> "msgspec.json.Decoder[Any]":
 
 
 def _decode_part(kind: Any, value: Any) -> Any:
-    return kind.model_validate(value)
+    return kind.parse(value)
 
 
 _encode = msgspec.json.Encoder(enc_hook=_encode_part).encode

@@ -93,7 +93,7 @@ class _Search:
         sizes = {name: bulk(offered(flavor)) for name, flavor in known.items()}
         smaller = [name for name, (e, s) in sizes.items() if bool(e) == bool(extended) and (e, s) < (extended, size)]
         for name in sorted(smaller, key=sizes.__getitem__, reverse=True)[:_MOST_TRIES]:
-            edited = intent.model_copy(update={"spec": intent.spec.model_copy(update={"flavor": [name]})})
+            edited = intent.replace(spec=intent.spec.replace(flavor=[name]))
             with suppress(Refusal):
                 if self._fits_as(intent_request(self._planner.renderer.of(edited), None).options):
                     yield abs(1 - sizes[name][1] / (size or 1)), f"add {name} as a fallback flavor"
@@ -112,7 +112,7 @@ class _Search:
             if not self._with(requires=others):
                 continue
             for size, side, value in self._nearest_bounds(key, test):
-                eased = Test.model_validate({**test.model_dump(by_alias=True, exclude_unset=True), side: value})
+                eased = Test.parse({**test.dump(by_alias=True, exclude_unset=True), side: value})
                 if self._with(requires=(*others, replace(rule, value=PropertyTest(key, eased)))):
                     yield size, f"change the {side} of {key} from {getattr(test, side)} to {value}{rule.by}"
                     break
@@ -158,8 +158,8 @@ class _Search:
 
     def _more_nodes(self, cluster: Cluster, pool: Pool) -> Remedy | None:
         def works(more: int) -> bool:
-            pools = [p.model_copy(update={"nodes": p.nodes + more}) if p is pool else p for p in cluster.spec.pools]
-            grown = cluster.model_copy(update={"spec": cluster.spec.model_copy(update={"pools": pools})})
+            pools = [p.replace(nodes=p.nodes + more) if p is pool else p for p in cluster.spec.pools]
+            grown = cluster.replace(spec=cluster.spec.replace(pools=pools))
             changes = {"clusters": [grown if c is cluster else c for c in self._request.clusters]}
             if (room := self._room(cluster.name)) and not pool.autoscale:
                 added = like(pool, members(pool, cluster.spec.pools, room.nodes), more)
@@ -197,8 +197,8 @@ class _Search:
             known = self._planner.fleet.clusters
             outside = [name for name in self._with(choices=others) if not rule.value.includes(known[name])]
             for name in outside[:_MOST_TRIES]:
-                wider = ClusterChoice(clusters=[*(rule.value.clusters or ()), name]).model_copy(
-                    update={"selector": rule.value.selector}
+                wider = ClusterChoice(clusters=[*(rule.value.clusters or ()), name]).replace(
+                    selector=rule.value.selector
                 )
                 if self._with(choices=(*others, replace(rule, value=wider))):
                     yield 0.75, f"add {name} to the clusters{rule.by}"
@@ -212,14 +212,14 @@ class _Search:
             skew, key = rule.value.max_skew, rule.value.topology_key
 
             def with_skew(wider: int, rule: Any = rule) -> bool:
-                eased = replace(rule, value=rule.value.model_copy(update={"max_skew": wider}))
+                eased = replace(rule, value=rule.value.replace(max_skew=wider))
                 return bool(self._with(spread=tuple(eased if other is rule else other for other in rules.spread)))
 
             if wider := _first(range(skew + 1, len(self._request.clusters) + 1), with_skew):
                 yield 1 - skew / wider, f"raise the maxSkew over {key} from {skew} to {wider}{rule.by}"
             elif self._with(spread=tuple(other for other in rules.spread if other is not rule)):
                 yield 1, f"drop the spread over {key}{rule.by}"
-        if rules.divide and rules.divide.weights and self._with(divide=rules.divide.model_copy(update={"weights": []})):
+        if rules.divide and rules.divide.weights and self._with(divide=rules.divide.replace(weights=[])):
             yield 1, "drop the weights and maximums of divide"
         for group in groups if self._refused_by("group") or self._refused_by("fits") else ():
             if self._places(groups=[other for other in groups if other is not group]):

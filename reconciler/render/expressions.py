@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from reconciler.documents.validate import validate
 from reconciler.model.problems import Origin
-from reconciler.model.spec.fields import Part
+from reconciler.model.spec.part import Part
 from reconciler.model.values import Json
 
 P = TypeVar("P", bound=Part)
@@ -53,7 +53,7 @@ def _evaluate(source: str, names: Json, origin: Origin, *, in_text: bool) -> Any
 
 def expanded(part: P, names: Json, origin: Origin) -> P:
     """The part with its expressions expanded, then validated as if the results had been written literally."""
-    written = part.model_dump(by_alias=True, exclude_defaults=True, warnings=False)
+    written = part.dump(by_alias=True, exclude_defaults=True)
     return validate(type(part), _as_text(written, names, origin), origin) if _OPEN in repr(written) else part
 
 

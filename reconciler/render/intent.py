@@ -109,8 +109,8 @@ class IntentRenderer:
     @cached_property
     def inputs(self) -> str:
         written = self.intent.spec
-        given, unread = written.model_fields_set - _NOT_RENDER_INPUTS, _SUSPEND if written.overrides else None
-        spec = written.model_dump(exclude_defaults=True, include=given, exclude=unread, warnings=False)
+        given, unread = written.given - _NOT_RENDER_INPUTS, _SUSPEND if written.overrides else None
+        spec = written.dump(exclude_defaults=True, include=given, exclude=unread)
         if self.attempt != 1:
             spec["attempt"] = self.attempt
         return digest([spec, *(source.digest for source in self._sources.values())])
@@ -282,5 +282,5 @@ def _once(make: Callable[[], T], made: list[T]) -> T:
 
 def _is_named_by_expression(source: SourceSpec) -> bool:
     """Inline manifests and values files do not count, because they are expanded as they are read."""
-    helm = source.helm and source.helm.model_dump(exclude={"values_files"})
+    helm = source.helm and source.helm.dump(exclude={"values_files"})
     return EXPRESSION in repr((source.template, source.path, source.git, helm))

@@ -56,7 +56,7 @@ def with_pool(workload: Workload, pool: Pool) -> Workload:
         selector = (own if isinstance(own, dict) else {}) | pool.node_selector
         workload = workload.in_pod(("nodeSelector",), selector)
     own = workload.listed("tolerations")
-    added = [t for t in (each.model_dump(exclude_unset=True) for each in pool.tolerations) if t not in own]
+    added = [t for t in (each.dump(exclude_unset=True) for each in pool.tolerations) if t not in own]
     if added and takes(workload, "tolerations"):
         workload = workload.in_pod(("tolerations",), own + added)
     return workload

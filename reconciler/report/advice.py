@@ -139,7 +139,7 @@ def _sizing(sizing: Sizing) -> Json:
         "flavor": sizing.flavor,
         "requests": {resource: exact(resource, amount) for resource, amount in sizing.requests.items()},
         "replicas": sizing.replicas,
-        "schedule": [window.model_dump() for window in sizing.schedule],
+        "schedule": [window.dump() for window in sizing.schedule],
     }
 
 

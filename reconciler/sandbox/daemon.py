@@ -43,7 +43,7 @@ def start(clusters: Sequence[Cluster], programs: Path | None) -> Path:
         raise Refusal.of("sandbox", message)
     order = {
         "programs": str(find_programs(programs)),
-        "clusters": [cluster.model_dump(by_alias=True, exclude_unset=True) for cluster in clusters],
+        "clusters": [cluster.dump(by_alias=True, exclude_unset=True) for cluster in clusters],
     }
     log.info("Starting %s", counted(len(clusters), "cluster"))
     command = [sys.executable, "-P", "-m", __name__]
@@ -86,7 +86,7 @@ def stop() -> bool:
 def _serve() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     order = json.load(sys.stdin)
-    clusters = [Cluster.model_validate(cluster) for cluster in order["clusters"]]
+    clusters = [Cluster.parse(cluster) for cluster in order["clusters"]]
     try:
         with _lock().acquire(blocking=False):
             shutil.rmtree(folder(), ignore_errors=True)

@@ -47,7 +47,7 @@ def advise(
             if count.usual != count.current:
                 proposal.edits[group[0].replicas_at] = count.usual
             if count.schedule:
-                proposal.edits["spec", "schedule"] = [each.model_dump(exclude_defaults=True) for each in count.schedule]
+                proposal.edits["spec", "schedule"] = [each.dump(exclude_defaults=True) for each in count.schedule]
         for group in _grouped(subjects, lambda s: (s.flavor_at, s.replicas_at)):
             proposal.recommendations.append(_recommendation(group, seen, needs, choices[group[0]], counts[group[0]]))
     return proposals

@@ -49,7 +49,7 @@ def _could_move(intent: IntentRequest, fleet: Fleet, scope: Scope) -> bool:
         for name, policy in fleet.policies.items()
         if name == written.policy or (policy.spec.enforce_on and policy.spec.enforce_on.matches(intent.labels))
     )
-    is_said = any("rebalance" in each.model_fields_set for each in (written, *policies))
+    is_said = any("rebalance" in each.given for each in (written, *policies))
     has_job = any(
         ObjectId.parse(pods.workload).type in (JOB, POD) for t in intent.targets for pods in t.pods if pods.count
     )
@@ -59,7 +59,7 @@ def _could_move(intent: IntentRequest, fleet: Fleet, scope: Scope) -> bool:
 
 def _moves(placement: Placement, fleet: Fleet, names: Sequence[str]) -> list[ProposedMove]:
     def rebalanced(intent: IntentRequest) -> IntentRequest:
-        prefer = intent.rules.prefer or (Rule(Preference.model_validate(_CHEAPEST), intent.rules.origin),)
+        prefer = intent.rules.prefer or (Rule(Preference.parse(_CHEAPEST), intent.rules.origin),)
         return replace(intent, rules=replace(intent.rules, rebalance=True, prefer=prefer))
 
     chosen, request = set(names), placement.request

@@ -152,7 +152,7 @@ def _last_words(
             said["replicas"] = (*at, "replicas"), None
         for key, size in layer.workloads.items():
             if find(others, key, origin) == workload:
-                for field, value in size.model_dump(exclude_none=True).items():
+                for field, value in size.dump(exclude_none=True).items():
                     said[field] = (*at, "workloads", key, field), str(value)
     return said
 

@@ -68,7 +68,8 @@ def document_fields():
             yield f"{path}.{name}"
             yield from below(field, f"{path}.{name}", definitions)
         yield from (f"{path}={choice}" for choice in node.get("enum", ()))
-        for inner in (*node.get("anyOf", ()), node.get("items"), node.get("additionalProperties")):
+        choices = (*node.get("anyOf", ()), *node.get("oneOf", ()))
+        for inner in (*choices, node.get("items"), node.get("additionalProperties")):
             yield from below(inner, path, definitions) if isinstance(inner, dict) else ()
 
     for kind in KINDS:

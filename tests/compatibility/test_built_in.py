@@ -74,7 +74,7 @@ def test_a_flavor_gives_the_resources_that_it_always_has(files):
 
 def test_a_policy_prefers_what_it_always_has():
     policies = load_fleet(Memory({})).policies
-    specs = {name: policy.spec.model_dump(mode="json", exclude_defaults=True) for name, policy in policies.items()}
+    specs = {name: policy.spec.dump(mode="json", exclude_defaults=True) for name, policy in policies.items()}
     assert specs == {name: {"prefer": [preference]} for name, preference in POLICIES.items()}
 
 

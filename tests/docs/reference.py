@@ -4,15 +4,15 @@ import inspect
 import re
 from datetime import timedelta
 from itertools import groupby
-from typing import Annotated, Literal, get_args, get_origin
+from typing import Annotated, Literal, get_args, get_origin, get_type_hints
 
 import click
-from pydantic import BaseModel
 
 from reconciler.cli import main
 from reconciler.cli.options import Options
 from reconciler.documents.load import KINDS
 from reconciler.model.k8s.units import span
+from reconciler.model.spec.part import Part, key_of
 from reconciler.model.spec.requires import Test
 from reconciler.model.spec.selector import Selector
 from tests.docs.pages import ROOT
@@ -28,13 +28,13 @@ def parts(annotation):
 
 
 def is_model(annotation):
-    return inspect.isclass(annotation) and issubclass(annotation, BaseModel)
+    return inspect.isclass(annotation) and issubclass(annotation, Part)
 
 
-def field_line(key, field):
-    found = list(parts(field.annotation))
+def field_line(key, field, annotation):
+    found = list(parts(annotation))
     choices = [value for each in found if get_origin(each) is Literal for value in get_args(each)]
-    notes = ["required"] * field.is_required() + ["list"] * any(get_origin(each) is list for each in found[:2])
+    notes = ["required"] * field.is_required + ["list"] * any(get_origin(each) is list for each in found[:2])
     notes += [f"[{SHARED[each]}](#{SHARED[each]})" for each in found if is_model(each) and each in SHARED]
     notes += ["/".join(f"`{each}`" for each in choices)] * (len(choices) > 1)
     default = span(field.default) if isinstance(field.default, timedelta) else field.default
@@ -45,20 +45,20 @@ def field_line(key, field):
 
 def field_lines(model, path, seen):
     """`seen` has the path under which each class's own fields were first listed."""
-    model.model_rebuild()
+    types = {key_of(name): each for name, each in get_type_hints(model).items()}
 
     def owner(name):
         return next(each for each in model.__mro__ if name in inspect.get_annotations(each))
 
-    for base, names in groupby(model.model_fields, owner):
-        fields = {model.model_fields[name].alias or name: model.model_fields[name] for name in names}
+    for base, names in groupby(model.fields, owner):
+        fields = {key_of(name): model.fields[name] for name in names}
         if base in seen and len(fields) > 2:
             yield f"- {', '.join(f'`{key}`' for key in fields)}: As in `{seen[base]}`."
             continue
         seen[base] = path
         for key, field in fields.items():
-            yield f"- {field_line(key, field)}"
-            for below in dict.fromkeys(filter(is_model, parts(field.annotation))):
+            yield f"- {field_line(key, field, types[key])}"
+            for below in dict.fromkeys(filter(is_model, parts(types[key]))):
                 if below not in SHARED:
                     yield from (f"  {line}" for line in field_lines(below, f"{path}.{key}", seen))
 
@@ -71,8 +71,7 @@ def fields_page():
     blocks = ["# Look up a field", NOTE.format("models in reconciler/model/spec"), intro]
     for kind in dict.fromkeys(("Intent", "Cluster", *KINDS)):
         model, home = KINDS[kind]
-        model.model_rebuild()
-        lines = field_lines(model.model_fields["spec"].annotation, kind, seen)
+        lines = field_lines(get_type_hints(model)["spec"], kind, seen)
         blocks += [f"## {kind}", f"{model.__doc__} It belongs in `{home}`.", "\n".join(lines)]
     for model, name in SHARED.items():
         blocks += [f"## {name.title()}", model.__doc__, "\n".join(field_lines(model, name, seen))]

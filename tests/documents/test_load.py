@@ -42,6 +42,8 @@ spec:
         ("\n    clusters: [a]", " {}", "missing-field", 8, "say where it runs"),
         ("{template: worker}", "{template: worker, path: apps}", "invalid-value", 6, "exactly one of"),
         ("{template: worker}", "{path: apps}", "invalid-value", 7, "reads no values"),
+        ("template: worker", "helm: {chart: c, valuesFiles: [3]}", "invalid-value", 6, "valuesFiles[0]: YAML reads 3"),
+        ("template: worker", "helm: {chart: c, valuesFiles: [{pth: a}]}", "unknown-field", 6, "valuesFiles[0].pth: "),
         ("  source: {template: worker}\n", "", "missing-field", 5, "spec.source"),
     ],
 )

@@ -14,7 +14,7 @@ from reconciler.model.spec.cluster import Cluster
 from tests.support.clusters import Interceptor
 from tests.support.fleet import config_map
 
-CLUSTER = Cluster.model_validate({"apiVersion": "reconciler/v1", "kind": "Cluster", "metadata": {"name": "a"}})
+CLUSTER = Cluster.parse({"apiVersion": "reconciler/v1", "kind": "Cluster", "metadata": {"name": "a"}})
 
 
 def listed(connections, namespace, between=lambda: None):

@@ -51,7 +51,7 @@ def test_maps_merge_lists_replace_and_null_deletes():
     ],
 )
 def test_selectors_mean_what_they_do_in_kubernetes(expression, matches):
-    selector = Selector.model_validate({"matchExpressions": [{"key": "env", **expression}]})
+    selector = Selector.parse({"matchExpressions": [{"key": "env", **expression}]})
     assert [selector.matches(labels) for labels in ({"env": "prod"}, {"env": "test"}, {})] == matches
 
 

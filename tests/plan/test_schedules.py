@@ -21,14 +21,14 @@ def utc(text):
     [("2030-03-30T00:00", "2030-03-30T07:00"), ("2030-03-31T00:00", "2030-03-31T06:00")],
 )
 def test_a_window_follows_its_zones_clocks(now, opens):
-    window = Window.model_validate(DAY | {"timezone": "Europe/Berlin"})
+    window = Window.parse(DAY | {"timezone": "Europe/Berlin"})
     assert window.next_change(utc(now)) == utc(opens)
     assert (window.is_open(utc(opens) - timedelta(seconds=1)), window.is_open(utc(opens))) == (False, True)
 
 
 @pytest.mark.parametrize(("day", "hours"), [("2030-03-31", 2), ("2030-10-27", 3.5)])
 def test_a_start_in_a_skipped_or_repeated_hour_comes_once(day, hours):
-    window = Window.model_validate(DAY | {"start": "30 2 * * *", "end": "0 5 * * *", "timezone": "Europe/Berlin"})
+    window = Window.parse(DAY | {"start": "30 2 * * *", "end": "0 5 * * *", "timezone": "Europe/Berlin"})
     opens = window.next_change(utc(f"{day}T00:00"))
     closes = window.next_change(opens)
     assert closes - opens == timedelta(hours=hours)
@@ -38,7 +38,7 @@ def test_a_start_in_a_skipped_or_repeated_hour_comes_once(day, hours):
 
 def test_overlapping_windows_take_the_most():
     noon = {"start": "0 12 * * *", "end": "0 20 * * *", "replicas": 4}
-    windows = [Window.model_validate(each) for each in (DAY, noon)]
+    windows = [Window.parse(each) for each in (DAY, noon)]
     assert [scheduled(windows, START + timedelta(hours=hour)) for hour in (7, 8, 13, 19, 20)] == [None, 6, 6, 4, None]
 
 

@@ -172,9 +172,7 @@ class Clusters:
     @contextmanager
     def started(cls, programs, *clusters, pods=False, audited=True, more_flags=(), issuer=False):
         head = {"apiVersion": "reconciler/v1", "kind": "Cluster"}
-        clusters = [
-            Cluster.model_validate({**head, "metadata": {"name": c}}) if isinstance(c, str) else c for c in clusters
-        ]
+        clusters = [Cluster.parse({**head, "metadata": {"name": c}}) if isinstance(c, str) else c for c in clusters]
         folder = Path(tempfile.mkdtemp(prefix="reconciler-test-"))
         (folder / "audit.json").write_text(json.dumps(_AUDIT))
         flags = ["--audit-policy-file=audit.json", "--audit-log-path={cluster}.audit", "--audit-log-maxsize=2000"]

@@ -49,7 +49,7 @@ PHASE = {"path": "/status/phase", "healthy": ["Running"], "degraded": ["Failed"]
     ],
 )
 def test_a_custom_resource_is_judged_by_ready_or_by_a_rule(live, rule, health):
-    rules = [HealthRule.model_validate({"group": "example.com", "kind": "Widget", **rule})] if rule else []
+    rules = [HealthRule.parse({"group": "example.com", "kind": "Widget", **rule})] if rule else []
     assert assess(live, rules).health == health
 
 

@@ -105,9 +105,7 @@ def test_a_kind_with_a_rule_is_progressing_until_it_reports(status):
 
 
 def test_a_fleets_own_rule_wins_and_sees_a_generation_written_as_text():
-    rule = HealthRule.model_validate(
-        {"group": "argoproj.io", "kind": "Rollout", "path": "/status/phase", "healthy": ["Paused"]}
-    )
+    rule = HealthRule.parse({"group": "argoproj.io", "kind": "Rollout", "path": "/status/phase", "healthy": ["Paused"]})
     found = [assess(live(ROLLOUT, phase="Paused", observedGeneration=seen), [rule]).health for seen in "12"]
     assert found == ["Progressing", "Healthy"]
 

@@ -82,7 +82,7 @@ class ChartInstall(Struct):
             repositories.require_online(self.repo)
         files = {f"{number}.yaml": data for number, (_, _, data) in enumerate(self.values_files)}
         written = given(chart=self.chart, repo=self.repo, version=self.version)
-        helm = Helm.model_construct(**written, release_name=self.name, values_files=list(files))
+        helm = Helm(**written, release_name=self.name, values_files=list(files))
         tree = self.source.tree if self.source else Overlay({})
         chart = Chart(tree, helm, origin, Overlay(files), repositories.remotes.downloads)
         names = {"intent": {"name": self.name, "namespace": self.namespace}}

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
-
-from reconciler.model.spec.fields import Document, Name, Part
+from reconciler.model.spec.fields import Document, Name
+from reconciler.model.spec.part import Part, field
+from reconciler.model.spec.validators import limits
 
 APPROVALS = "policies/approvals"
 UNKNOWN = "?" * 65
@@ -12,9 +12,8 @@ UNKNOWN = "?" * 65
 
 
 class ApprovalSpec(Part):
-    waves: dict[Name, dict[Name, Annotated[str, Field(max_length=64)]]] = Field(
-        default_factory=dict,
-        description="By wave and cluster, the digest of what may run there. Written by reconcile approve.",
+    waves: dict[Name, dict[Name, Annotated[str, limits(max_length=64)]]] = field(
+        "By wave and cluster, the digest of what may run there. Written by reconcile approve.", default_factory=dict
     )
 
 
@@ -22,4 +21,4 @@ class Approval(Document):
     """What the intent of this name may roll out to the waves that need approval."""
 
     kind: Literal["Approval"]
-    spec: ApprovalSpec = Field(default_factory=ApprovalSpec)
+    spec: ApprovalSpec = field(default_factory=ApprovalSpec)

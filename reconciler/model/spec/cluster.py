@@ -3,9 +3,7 @@
 from collections.abc import Collection
 from datetime import timedelta
 from math import fsum
-from typing import Annotated, Literal, Self
-
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from typing import Annotated, Literal
 
 from reconciler.model.k8s.demand import ON_EVERY_NODE
 from reconciler.model.k8s.scheduling import toleration
@@ -16,27 +14,27 @@ from reconciler.model.spec.fields import (
     Document,
     Duration,
     Flag,
-    Invalid,
     LabelKey,
     Labels,
     LabelValue,
     Name,
     Namespace,
     Number,
-    Part,
     Resources,
     Text,
     Values,
 )
+from reconciler.model.spec.part import Invalid, Part, check, field
 from reconciler.model.spec.requires import Properties
+from reconciler.model.spec.validators import after, before, limits
 from reconciler.model.values import as_list, digest
 
 
 class Taint(Part):
-    key: LabelKey = Field(description="What a toleration names.")
-    value: LabelValue = Field(default="", description="What a toleration must equal, unless it uses Exists.")
-    effect: Literal["NoSchedule", "NoExecute"] = Field(
-        description="NoSchedule keeps new targets off. NoExecute also drains those that can move."
+    key: LabelKey = field("What a toleration names.")
+    value: LabelValue = field("What a toleration must equal, unless it uses Exists.", default="")
+    effect: Literal["NoSchedule", "NoExecute"] = field(
+        "NoSchedule keeps new targets off. NoExecute also drains those that can move."
     )
 
     def __str__(self) -> str:
@@ -44,20 +42,19 @@ class Taint(Part):
 
 
 class Toleration(Part):
-    key: LabelKey | None = Field(default=None, description="The taint's key. Default: any.")
-    operator: Literal["Equal", "Exists"] = Field(default="Equal", description="Exists accepts any value.")
-    value: LabelValue = Field(default="", description="The taint's value.")
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = Field(
-        default=None, description="The taint's effect. Default: any."
+    key: LabelKey | None = field("The taint's key. Default: any.", default=None)
+    operator: Literal["Equal", "Exists"] = field("Exists accepts any value.", default="Equal")
+    value: LabelValue = field("The taint's value.", default="")
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = field(
+        "The taint's effect. Default: any.", default=None
     )
 
-    @model_validator(mode="after")
-    def _operator_suits(self) -> Self:
+    @check
+    def _operator_suits(self) -> None:
         if self.operator == "Exists" and self.value:
             raise Invalid("Exists takes no value; remove one of them", "value")
         if self.operator == "Equal" and self.key is None:
             raise ValueError("give a key, or tolerate every taint with operator: Exists")
-        return self
 
     def tolerates(self, taint: Taint) -> bool:
         matches = self.operator == "Exists" or self.value == taint.value
@@ -65,24 +62,23 @@ class Toleration(Part):
 
 
 class Prometheus(Part):
-    url: Annotated[str, Field(pattern=r"^https?://[^/@\s?#]+(/[^\s?#]*)?$")] = Field(
-        description="The server's URL, without a password."
+    url: Annotated[str, limits(pattern=r"^https?://[^/@\s?#]+(/[^\s?#]*)?$")] = field(
+        "The server's URL, without a password."
     )
-    labels: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = Field(
+    labels: dict[Annotated[str, limits(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = field(
+        "For recommendations, labels that select this cluster's series where clusters share the server.",
         default_factory=dict,
-        description="For recommendations, labels that select this cluster's series where clusters share the server.",
     )
 
 
 class Measured(Part):
-    query: Text = Field(description="PromQL that gives one series.")
-    unit: Annotated[str, Field(pattern=r"^(us|ms|s|h|d|[kMGT]|[KMGT]i)?$")] = Field(
-        default="", description="The result's unit, like s, ms or Gi. Default: a plain number."
+    query: Text = field("PromQL that gives one series.")
+    unit: Annotated[str, limits(pattern=r"^(us|ms|s|h|d|[kMGT]|[KMGT]i)?$")] = field(
+        "The result's unit, like s, ms or Gi. Default: a plain number.", default=""
     )
-    for_: Duration = Field(
+    for_: Duration = field(
+        "How long a requirement must be broken before a running target moves. Default: 5m.",
         default_factory=lambda: timedelta(minutes=5),
-        alias="for",
-        description="How long a requirement must be broken before a running target moves. Default: 5m.",
     )
 
     @property
@@ -91,30 +87,26 @@ class Measured(Part):
 
 
 class Pool(Part):
-    name: Name = Field(description="Unique in its cluster.")
-    nodes: Count = Field(description="How many nodes the pool has.")
-    autoscale: Flag = Field(default=False, description="The pool grows by itself, and nodes is its maximum.")
-    node: Resources = Field(description="One node's allocatable resources, such as cpu, memory and pods.")
-    properties: Properties = Field(
-        default_factory=dict, description="Like the cluster's properties, which they override."
+    name: Name = field("Unique in its cluster.")
+    nodes: Count = field("How many nodes the pool has.")
+    autoscale: Flag = field("The pool grows by itself, and nodes is its maximum.", default=False)
+    node: Resources = field("One node's allocatable resources, such as cpu, memory and pods.")
+    properties: Properties = field("Like the cluster's properties, which they override.", default_factory=dict)
+    node_selector: Labels = field("Written into the pods placed on this pool.", default_factory=dict)
+    tolerations: list[Toleration] = field("Written into the pods placed on this pool.", default_factory=list)
+    overcommit: dict[LabelKey, Annotated[Number, limits(gt=0)]] = field(
+        "By resource, a factor for the pool's total. One pod must still fit one node.", default_factory=dict
     )
-    node_selector: Labels = Field(default_factory=dict, description="Written into the pods placed on this pool.")
-    tolerations: list[Toleration] = Field(
-        default_factory=list, description="Written into the pods placed on this pool."
-    )
-    overcommit: dict[LabelKey, Annotated[Number, Field(gt=0)]] = Field(
-        default_factory=dict, description="By resource, a factor for the pool's total. One pod must still fit one node."
-    )
-    price: dict[LabelKey, Number] = Field(
-        default_factory=dict, description="By resource, the price for an hour of a core, a GiB or a unit."
+    price: dict[LabelKey, Number] = field(
+        "By resource, the price for an hour of a core, a GiB or a unit.", default_factory=dict
     )
 
     @property
     def pod_tolerations(self) -> tuple[str, ...]:
         return tuple(toleration(each.key, each.operator, each.value, each.effect) for each in self.tolerations)
 
-    @model_validator(mode="after")
-    def _resources_exist(self) -> Self:
+    @check
+    def _resources_exist(self) -> None:
         for resource in self.node:
             # Ignoring a typo like `memroy` would leave memory unchecked.
             if "/" not in resource and resource not in ON_EVERY_NODE and not resource.startswith("hugepages-"):
@@ -129,74 +121,63 @@ class Pool(Part):
                     raise Invalid(
                         f"the pool's node has no such resource. {suggestion(resource, known)}", name, resource
                     )
-        return self
+
+
+def _one_figure_an_hour(hours: list[float]) -> list[float]:
+    if len(hours) not in (1, 24):
+        raise ValueError(f"give one figure or 24 hourly ones, not {len(hours)}")
+    return hours
 
 
 class ClusterSpec(Part):
-    id: Text | None = Field(
-        default=None,
-        description="The UID of its kube-system namespace. Default: that of the first cluster reached.",
+    id: Text | None = field(
+        "The UID of its kube-system namespace. Default: that of the first cluster reached.", default=None
     )
-    connection: Connection = Field(default_factory=Connection, description="How to reach it.")
-    namespaces: list[Namespace] | None = Field(
-        default=None,
-        min_length=1,
-        description="Manage only these, with no cluster-wide rights. Default: the whole cluster.",
+    connection: Connection = field("How to reach it.", default_factory=Connection)
+    namespaces: Annotated[list[Namespace], limits(min_length=1)] | None = field(
+        "Manage only these, with no cluster-wide rights. Default: the whole cluster.", default=None
     )
     kubernetes_version: (
-        Annotated[str, Field(pattern=r"^v?[0-9]+\.[0-9]+(\.[0-9]+)?([-+][-+.A-Za-z0-9_]+)?$")] | None
-    ) = Field(default=None, description="The version that charts are rendered for. Default: the cluster's own.")
-    suspend: Flag = Field(default=False, description="Change nothing on it, and choose it for no new target.")
-    renamed_from: Name | None = Field(default=None, description="Its previous name, so that it keeps its targets.")
-    taints: list[Taint] = Field(default_factory=list, description="Keep out intents that do not tolerate them.")
-    properties: Properties = Field(
-        default_factory=dict, description="Text, numbers, booleans or lists that requires and prefer can test."
+        Annotated[str, limits(pattern=r"^v?[0-9]+\.[0-9]+(\.[0-9]+)?([-+][-+.A-Za-z0-9_]+)?$")] | None
+    ) = field("The version that charts are rendered for. Default: the cluster's own.", default=None)
+    suspend: Flag = field("Change nothing on it, and choose it for no new target.", default=False)
+    renamed_from: Name | None = field("Its previous name, so that it keeps its targets.", default=None)
+    taints: list[Taint] = field("Keep out intents that do not tolerate them.", default_factory=list)
+    properties: Properties = field(
+        "Text, numbers, booleans or lists that requires and prefer can test.", default_factory=dict
     )
-    carbon: Annotated[list[Number], BeforeValidator(as_list, float | list[float])] | None = Field(
-        default=None, description="gCO2e/kWh: one figure, or 24 hourly ones in UTC."
+    carbon: Annotated[list[Number], before(as_list, float | list[float]), after(_one_figure_an_hour)] | None = field(
+        "gCO2e/kWh: one figure, or 24 hourly ones in UTC.", default=None
     )
-    prometheus: Prometheus | None = Field(
-        default=None, description="Where rollout checks, measured properties and usage are read."
+    prometheus: Prometheus | None = field("Where rollout checks, measured properties and usage are read.", default=None)
+    measured: dict[Text, Measured] = field(
+        "Queries whose results replace the property of the same name, or carbon.", default_factory=dict
     )
-    measured: dict[Text, Measured] = Field(
-        default_factory=dict, description="Queries whose results replace the property of the same name, or carbon."
-    )
-    values: Values = Field(default_factory=dict, description="What templates and expressions see as cluster.values.")
-    pools: list[Pool] = Field(
-        default_factory=list, description="Groups of identical nodes. With none, only its real nodes count."
-    )
+    values: Values = field("What templates and expressions see as cluster.values.", default_factory=dict)
+    pools: list[Pool] = field("Groups of identical nodes. With none, only its real nodes count.", default_factory=list)
 
     never_blank = ("namespaces",)
 
-    @field_validator("carbon")
-    @classmethod
-    def _one_figure_an_hour(cls, hours: list[float] | None) -> list[float] | None:
-        if hours is not None and len(hours) not in (1, 24):
-            raise ValueError(f"give one figure or 24 hourly ones, not {len(hours)}")
-        return hours
-
-    @model_validator(mode="after")
-    def _measured_has_a_source(self) -> Self:
+    @check
+    def _measured_has_a_source(self) -> None:
         if self.measured and self.prometheus is None:
             raise Invalid("there is no Prometheus to ask; give spec.prometheus.url", "measured")
         if "carbon" in self.measured and self.measured["carbon"].unit:
             raise Invalid("carbon is in gCO2e/kWh; remove this", "measured", "carbon", "unit")
-        return self
 
-    @model_validator(mode="after")
-    def _pools_have_distinct_names(self) -> Self:
+    @check
+    def _pools_have_distinct_names(self) -> None:
         names = [pool.name for pool in self.pools]
         for index, name in enumerate(names):
             if name in names[:index]:
                 raise Invalid(f'there is already a pool "{name}"; rename one', "pools", index, "name")
-        return self
 
 
 class Cluster(Document):
     """How to reach a cluster, and what it offers."""
 
     kind: Literal["Cluster"]
-    spec: ClusterSpec = Field(default_factory=ClusterSpec)
+    spec: ClusterSpec = field(default_factory=ClusterSpec)
 
     @property
     def context(self) -> str:

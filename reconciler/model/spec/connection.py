@@ -3,31 +3,31 @@
 import base64
 import re
 from contextlib import suppress
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, Field, model_validator
-
-from reconciler.model.spec.fields import Fixed, Flag, Invalid, Namespace, Part, Text
+from reconciler.model.spec.fields import Fixed, Flag, Namespace, Text
+from reconciler.model.spec.part import Invalid, Part, check, field
+from reconciler.model.spec.validators import after, limits
 
 
 class SecretRef(Part):
-    name: Annotated[str, Field(pattern=r"^[a-z0-9][-a-z0-9.]{0,252}$")] = Field(description="The Secret's name.")
-    namespace: Namespace | None = Field(default=None, description="Default: the controller's own.")
-    key: Text = Field(default="kubeconfig", description="The key that holds a kubeconfig.")
-    context: Text | None = Field(default=None, description="A context in that kubeconfig. Default: its current one.")
+    name: Annotated[str, limits(pattern=r"^[a-z0-9][-a-z0-9.]{0,252}$")] = field("The Secret's name.")
+    namespace: Namespace | None = field("Default: the controller's own.", default=None)
+    key: Text = field("The key that holds a kubeconfig.", default="kubeconfig")
+    context: Text | None = field("A context in that kubeconfig. Default: its current one.", default=None)
 
 
 class Oidc(Part):
-    audience: Fixed = Field(description="An audience that this cluster accepts, and no other does.")
+    audience: Fixed = field("An audience that this cluster accepts, and no other does.")
 
 
 class Aws(Part):
-    cluster: Fixed = Field(description="The cluster's name in EKS.")
-    region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = Field(
-        default=None, description="Default: the one in AWS's own settings."
+    cluster: Fixed = field("The cluster's name in EKS.")
+    region: Annotated[str, limits(pattern=r"^[a-z0-9-]+$")] | None = field(
+        "Default: the one in AWS's own settings.", default=None
     )
-    role: Annotated[str, Field(pattern=r"^arn:[-a-z]+:iam::[0-9]+:role/\S+$")] | None = Field(
-        default=None, description="The ARN of a role to assume first."
+    role: Annotated[str, limits(pattern=r"^arn:[-a-z]+:iam::[0-9]+:role/\S+$")] | None = field(
+        "The ARN of a role to assume first.", default=None
     )
 
 
@@ -36,16 +36,15 @@ class WorkloadIdentity(Part):
 
 
 class Auth(Part):
-    oidc: Oidc | None = Field(default=None, description="A token of the controller's ServiceAccount.")
-    aws: Aws | None = Field(default=None, description="For EKS.")
-    gcp: WorkloadIdentity | None = Field(default=None, description="For GKE. Write {}.")
-    azure: WorkloadIdentity | None = Field(default=None, description="For AKS. Write {}.")
+    oidc: Oidc | None = field("A token of the controller's ServiceAccount.", default=None)
+    aws: Aws | None = field("For EKS.", default=None)
+    gcp: WorkloadIdentity | None = field("For GKE. Write {}.", default=None)
+    azure: WorkloadIdentity | None = field("For AKS. Write {}.", default=None)
 
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
+    @check
+    def _one_way(self) -> None:
         if sum(way is not None for way in (self.oidc, self.aws, self.gcp, self.azure)) != 1:
             raise ValueError("give exactly one of oidc, aws, gcp: {} and azure: {}")
-        return self
 
 
 def _server(url: str) -> str:
@@ -68,21 +67,20 @@ def _authority(text: str) -> str:
 
 
 class Connection(Part):
-    context: Text | None = Field(default=None, description="A kubeconfig context. Default: the cluster's name.")
-    in_cluster: Flag = Field(default=False, description="It is the cluster that the controller runs in.")
-    secret_ref: SecretRef | None = Field(default=None, description="A kubeconfig in a Secret beside the controller.")
-    server: Annotated[str, AfterValidator(_server)] | None = Field(default=None, description="Its API server's URL.")
-    certificate_authority: Annotated[str, AfterValidator(_authority)] | None = Field(
-        default=None, description="The server's CA, as PEM or base64. Default: the system's authorities."
+    context: Text | None = field("A kubeconfig context. Default: the cluster's name.", default=None)
+    in_cluster: Flag = field("It is the cluster that the controller runs in.", default=False)
+    secret_ref: SecretRef | None = field("A kubeconfig in a Secret beside the controller.", default=None)
+    server: Annotated[str, after(_server)] | None = field("Its API server's URL.", default=None)
+    certificate_authority: Annotated[str, after(_authority)] | None = field(
+        "The server's CA, as PEM or base64. Default: the system's authorities.", default=None
     )
-    auth: Auth | None = Field(default=None, description="How to get a short-lived token for that server.")
+    auth: Auth | None = field("How to get a short-lived token for that server.", default=None)
 
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
+    @check
+    def _one_way(self) -> None:
         if sum(map(bool, (self.context, self.in_cluster, self.secret_ref, self.server))) > 1:
             raise ValueError("give one of context, inCluster, secretRef and server")
         if self.server and not self.auth:
             raise Invalid("a server needs auth, to say how to sign in there", "server")
         if not self.server and (self.auth or self.certificate_authority):
             raise Invalid("this goes with server", "auth" if self.auth else "certificateAuthority")
-        return self

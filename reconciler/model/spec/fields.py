@@ -1,23 +1,13 @@
-"""The base of every document, and the field types that documents share."""
+"""What every document has, and the field types that documents share."""
 
 import re
+from collections.abc import Callable
 from datetime import timedelta
-from typing import Annotated, Any, ClassVar, Literal
-
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
-    model_validator,
-)
-from pydantic.alias_generators import to_camel
+from typing import Annotated, Any, Literal
 
 from reconciler.model.k8s.units import duration, written_quantity
+from reconciler.model.spec.part import Part, field
+from reconciler.model.spec.validators import Validator, after, around, before, instead, limits
 from reconciler.model.values import plain
 
 API_VERSION = "reconciler/v1"
@@ -29,7 +19,7 @@ _DNS_NAME = rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*"
 _LABEL_PART = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 
 
-def _text(what: str, pattern: str, longest: int, rule: str) -> AfterValidator:
+def _text(what: str, pattern: str, longest: int, rule: str) -> Validator:
     compiled = re.compile(pattern)
 
     def check(text: str) -> str:
@@ -39,7 +29,7 @@ def _text(what: str, pattern: str, longest: int, rule: str) -> AfterValidator:
             raise ValueError(f'"{text}" is not {what}; use {rule}, starting and ending with a letter or digit')
         return text
 
-    return AfterValidator(check)
+    return after(check)
 
 
 def _amount(value: Any) -> str:
@@ -63,18 +53,18 @@ LabelKey = Annotated[
 ]
 LabelValue = Annotated[str, _text("a label value", f"(?:{_LABEL_PART})?", 63, "letters, digits, -, _ and .")]
 Labels = dict[LabelKey, LabelValue]
-Text = Annotated[str, Field(min_length=1)]
-Flag = Annotated[bool, BeforeValidator(plain)]
-Count = Annotated[int, Field(ge=0, le=MAX_COUNT), BeforeValidator(plain)]
-Positive = Annotated[int, Field(ge=1, le=MAX_COUNT), BeforeValidator(plain)]
-Number = Annotated[float, Field(ge=0, le=1e12), BeforeValidator(plain)]
-Quantity = Annotated[str, BeforeValidator(_amount, json_schema_input_type=str | float)]
-Duration = Annotated[timedelta, PlainValidator(_duration, str)]
+Text = Annotated[str, limits(min_length=1)]
+Flag = Annotated[bool, before(plain)]
+Count = Annotated[int, limits(ge=0, le=MAX_COUNT), before(plain)]
+Positive = Annotated[int, limits(ge=1, le=MAX_COUNT), before(plain)]
+Number = Annotated[float, limits(ge=0, le=1e12), before(plain)]
+Quantity = Annotated[str, before(_amount, str | float)]
+Duration = Annotated[timedelta, instead(_duration, str)]
 Resources = dict[LabelKey, Quantity]
 Values = dict[Any, Any]
 
 
-def _or_expression(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+def _or_expression(value: Any, check: Callable[[Any], Any]) -> Any:
     return value if isinstance(value, str) and EXPRESSION in value else check(value)
 
 
@@ -84,12 +74,12 @@ def _no_expression(text: str) -> str:
     return text
 
 
-OR_EXPRESSION = WrapValidator(_or_expression)
+OR_EXPRESSION = around(_or_expression)
 """The field is checked once its expression has been expanded."""
-Fixed = Annotated[Text, AfterValidator(_no_expression)]
+Fixed = Annotated[Text, after(_no_expression)]
 
 
-def _shared(value: Any, check: ValidatorFunctionWrapHandler, known: dict[str, Any]) -> Any:
+def _shared(value: Any, check: Callable[[Any], Any], known: dict[str, Any]) -> Any:
     if (key := repr(value)) not in known:
         if len(known) >= 4096:
             known.clear()
@@ -97,55 +87,26 @@ def _shared(value: Any, check: ValidatorFunctionWrapHandler, known: dict[str, An
     return known.get(key) or check(value)
 
 
-def shared() -> WrapValidator:
+def shared() -> Validator:
     """A validator that caches its results, so that identical parts of many documents share one validated object."""
     known: dict[str, Any] = {}
-    return WrapValidator(lambda value, check: _shared(value, check, known) if type(value) is dict else check(value))
+    return around(lambda value, check: _shared(value, check, known) if type(value) is dict else check(value))
 
 
 def is_namespace(text: str) -> bool:
     return len(text) <= 63 and re.fullmatch(_DNS_LABEL, text) is not None
 
 
-class Invalid(ValueError):
-    """A validator's complaint about one field of its model."""
-
-    def __init__(self, message: str, *path: str | int) -> None:
-        super().__init__(message)
-        self.path = path
-
-
-class Part(BaseModel):
-    """A part of a document: immutable, with no unknown field and no coercion."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, alias_generator=to_camel, defer_build=True)
-
-    never_blank: ClassVar[tuple[str, ...]] = ()
-    """Fields that must not be left empty, because reading them as absent could select everything."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _omit_empty(cls, data: Any) -> Any:
-        """As in Kubernetes, `labels:` with nothing under it is the same as no `labels`."""
-        if not isinstance(data, dict) or None not in data.values():
-            return data
-        for key in cls.never_blank:
-            if data.get(key, True) is None:
-                raise Invalid("nothing is written here; fill it in or remove it", key)
-        known = {field.alias for field in cls.model_fields.values()}
-        return {key: value for key, value in data.items() if value is not None or key not in known}
-
-
 class Metadata(Part):
-    name: Name = Field(description="Unique among documents of this kind.")
-    labels: Labels = Field(default_factory=dict, description="What selectors match.")
-    annotations: dict[LabelKey, str] = Field(default_factory=dict, description="Notes for people and other tools.")
+    name: Name = field("Unique among documents of this kind.")
+    labels: Labels = field("What selectors match.", default_factory=dict)
+    annotations: dict[LabelKey, str] = field("Notes for people and other tools.", default_factory=dict)
 
 
 class Document(Part):
-    api_version: Literal["reconciler/v1"] = Field(description="The format's version.")
+    api_version: Literal["reconciler/v1"] = field("The format's version.")
     kind: str
-    metadata: Metadata = Field(description="Its name and labels.")
+    metadata: Metadata = field("Its name and labels.")
 
     @property
     def name(self) -> str:

@@ -1,12 +1,11 @@
 """The Flavor document: a named size."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
-
-from pydantic import Field, model_validator
+from typing import Any, Literal
 
 from reconciler.model.k8s.units import quantity
-from reconciler.model.spec.fields import Document, Invalid, Part, Resources
+from reconciler.model.spec.fields import Document, Resources
+from reconciler.model.spec.part import Invalid, Part, check, field
 from reconciler.model.spec.requires import Requires
 
 AUTO = "auto"
@@ -22,16 +21,15 @@ def over_limit(requests: Mapping[str, Any], limits: Mapping[str, Any]) -> list[s
 
 
 class FlavorSpec(Part):
-    requests: Resources = Field(default_factory=dict, description="Merged into the container's requests.")
-    limits: Resources = Field(default_factory=dict, description="Merged into the container's limits.")
-    requires: Requires = Field(default_factory=dict, description="Tests that the workload's pool must pass.")
+    requests: Resources = field("Merged into the container's requests.", default_factory=dict)
+    limits: Resources = field("Merged into the container's limits.", default_factory=dict)
+    requires: Requires = field("Tests that the workload's pool must pass.", default_factory=dict)
 
-    @model_validator(mode="after")
-    def _requests_within_limits(self) -> Self:
+    @check
+    def _requests_within_limits(self) -> None:
         for name in over_limit(self.requests, self.limits):
             message = f"the request {self.requests[name]} is above the limit {self.limits[name]}; raise the limit"
             raise Invalid(message, "requests", name)
-        return self
 
 
 class Flavor(Document):
@@ -40,8 +38,7 @@ class Flavor(Document):
     kind: Literal["Flavor"]
     spec: FlavorSpec
 
-    @model_validator(mode="after")
-    def _is_not_auto(self) -> Self:
+    @check
+    def _is_not_auto(self) -> None:
         if self.name == AUTO:
             raise Invalid(f'"{AUTO}" means the smallest flavor that will do; choose another name', "metadata", "name")
-        return self

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator, model_validator
-
-from reconciler.model.spec.fields import Document, Invalid, Name, Part
+from reconciler.model.spec.fields import Document, Name
+from reconciler.model.spec.part import Invalid, Part, check, field
 from reconciler.model.spec.schedule import TimeWindow
 from reconciler.model.spec.selector import Selector
 from reconciler.model.spec.tenant import binds
+from reconciler.model.spec.validators import instead, limits
 
 
 def _time(value: Any) -> datetime:
@@ -22,36 +22,33 @@ def _time(value: Any) -> datetime:
     return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC).replace(microsecond=0)
 
 
-Time = Annotated[datetime, PlainValidator(_time, str)]
+Time = Annotated[datetime, instead(_time, str)]
 
 
 class FreezeSpec(Part):
-    cluster_selector: Selector = Field(default_factory=Selector, description="The frozen clusters. Default: all.")
-    intents: Selector = Field(default_factory=Selector, description="Selects the frozen intents. Default: all.")
-    except_: list[Name] = Field(
-        default_factory=list, alias="except", description="The names of intents that go ahead, as for a hotfix."
+    cluster_selector: Selector = field("The frozen clusters. Default: all.", default_factory=Selector)
+    intents: Selector = field("Selects the frozen intents. Default: all.", default_factory=Selector)
+    except_: list[Name] = field("The names of intents that go ahead, as for a hotfix.", default_factory=list)
+    windows: list[TimeWindow] = field(
+        "The freeze applies while one is open. Default: all the time.", default_factory=list
     )
-    windows: list[TimeWindow] = Field(
-        default_factory=list, description="The freeze applies while one is open. Default: all the time."
-    )
-    from_: Time | None = Field(default=None, alias="from", description="The freeze does not apply before this time.")
-    until: Time | None = Field(default=None, description="The freeze ends at this time.")
-    reason: Annotated[str, Field(max_length=200)] | None = Field(default=None, description="Shown to whoever waits.")
+    from_: Time | None = field("The freeze does not apply before this time.", default=None)
+    until: Time | None = field("The freeze ends at this time.", default=None)
+    reason: Annotated[str, limits(max_length=200)] | None = field("Shown to whoever waits.", default=None)
 
     never_blank = ("clusterSelector", "intents", "windows")
 
-    @model_validator(mode="after")
-    def _has_a_length(self) -> Self:
+    @check
+    def _has_a_length(self) -> None:
         if self.from_ and self.until and self.until <= self.from_:
             raise Invalid("it ends before it begins; give a time after from", "until")
-        return self
 
 
 class Freeze(Document):
     """Times at which some intents may not change on some clusters."""
 
     kind: Literal["Freeze"]
-    spec: FreezeSpec = Field(default_factory=FreezeSpec)
+    spec: FreezeSpec = field(default_factory=FreezeSpec)
 
     def covers(self, intent: str, labels: Mapping[str, str]) -> bool:
         return intent not in self.spec.except_ and binds(self.spec.intents, labels)

@@ -1,8 +1,6 @@
 """The Intent document: what to run, how big, and where."""
 
-from typing import Annotated, Literal, Self
-
-from pydantic import BeforeValidator, Field, model_validator
+from typing import Annotated, Literal
 
 from reconciler.model.spec.fields import (
     Count,
@@ -10,124 +8,99 @@ from reconciler.model.spec.fields import (
     Duration,
     Fixed,
     Flag,
-    Invalid,
     Name,
     Namespace,
-    Part,
     Resources,
     Values,
     is_namespace,
     shared,
 )
 from reconciler.model.spec.network import NETWORK, Attachment
+from reconciler.model.spec.part import Invalid, Part, check, field
 from reconciler.model.spec.placement import PlacementSpec
 from reconciler.model.spec.rollout import Rollout
 from reconciler.model.spec.schedule import Window
 from reconciler.model.spec.selector import ClusterChoice
 from reconciler.model.spec.source import IgnoredDifference, Image, Patch, SourceSpec
 from reconciler.model.spec.tenant import TENANT_LABEL, TENANT_PREFIX
+from reconciler.model.spec.validators import before, limits
 from reconciler.model.values import as_list, plain
 
 OWN_INTENTS = (TENANT_PREFIX, NETWORK)
 
-Flavors = Annotated[list[Name], Field(min_length=1), BeforeValidator(as_list, str | list[str])]
+Flavors = Annotated[list[Name], limits(min_length=1), before(as_list, str | list[str])]
 
 
 class WorkloadSize(Part):
-    flavor: Name | None = Field(default=None, description="A Flavor's name, or auto.")
-    replicas: Count | None = Field(default=None, description="Its replicas on each cluster.")
-    container: Fixed | None = Field(default=None, description="Which container gets the flavor. Default: the first.")
+    flavor: Name | None = field("A Flavor's name, or auto.", default=None)
+    replicas: Count | None = field("Its replicas on each cluster.", default=None)
+    container: Fixed | None = field("Which container gets the flavor. Default: the first.", default=None)
 
 
 class Override(ClusterChoice):
-    source: SourceSpec | None = Field(default=None, description="Another source.")
-    values: Values = Field(default_factory=dict, description="Merged over the intent's.")
-    images: list[Image] = Field(default_factory=list, description="Applied after the intent's.")
-    patches: list[Patch] = Field(default_factory=list, description="Applied after the intent's.")
-    suspend: Flag | None = Field(default=None, description="Its objects there are neither changed nor removed.")
-    flavor: Flavors | None = Field(default=None, description="The main workload's flavor there.")
-    replicas: Count | None = Field(
-        default=None, description="The main workload's replicas there, unless they are divided."
-    )
-    workloads: dict[Fixed, WorkloadSize] = Field(
-        default_factory=dict, description="Sizes of any workload, by NAME or KIND/NAME."
-    )
+    source: SourceSpec | None = field("Another source.", default=None)
+    values: Values = field("Merged over the intent's.", default_factory=dict)
+    images: list[Image] = field("Applied after the intent's.", default_factory=list)
+    patches: list[Patch] = field("Applied after the intent's.", default_factory=list)
+    suspend: Flag | None = field("Its objects there are neither changed nor removed.", default=None)
+    flavor: Flavors | None = field("The main workload's flavor there.", default=None)
+    replicas: Count | None = field("The main workload's replicas there, unless they are divided.", default=None)
+    workloads: dict[Fixed, WorkloadSize] = field("Sizes of any workload, by NAME or KIND/NAME.", default_factory=dict)
 
-    @model_validator(mode="after")
-    def _says_where(self) -> Self:
+    @check
+    def _says_where(self) -> None:
         if not self.chooses:
             raise ValueError("say which clusters it is for with clusters or selector")
-        return self
 
 
 class IntentSpec(Part):
-    namespace: Namespace | None = Field(
-        default=None, description="The namespace of objects that name none. Default: the intent's name."
+    namespace: Namespace | None = field(
+        "The namespace of objects that name none. Default: the intent's name.", default=None
     )
-    source: SourceSpec = Field(description="What to run.")
-    values: Values = Field(default_factory=dict, description="The values for a template or a chart.")
-    images: list[Image] = Field(
-        default_factory=list, description="Other names, tags or digests for the source's images."
+    source: SourceSpec = field("What to run.")
+    values: Values = field("The values for a template or a chart.", default_factory=dict)
+    images: list[Image] = field("Other names, tags or digests for the source's images.", default_factory=list)
+    patches: list[Patch] = field("Edits to the source's objects, applied in order.", default_factory=list)
+    main: Fixed | None = field(
+        "Of several workloads, the one that flavor and replicas apply to, as NAME or KIND/NAME.", default=None
     )
-    patches: list[Patch] = Field(default_factory=list, description="Edits to the source's objects, applied in order.")
-    main: Fixed | None = Field(
-        default=None,
-        description="Of several workloads, the one that flavor and replicas apply to, as NAME or KIND/NAME.",
+    flavor: Flavors | None = field("The main workload's size: a flavor, a list of fallbacks, or auto.", default=None)
+    replicas: Count | None = field(
+        "The main workload's replicas or parallelism: on each cluster, or in total with divide.", default=None
     )
-    flavor: Flavors | None = Field(
-        default=None, description="The main workload's size: a flavor, a list of fallbacks, or auto."
+    workloads: dict[Fixed, WorkloadSize] = field("Sizes of any workload, by NAME or KIND/NAME.", default_factory=dict)
+    reserve: Resources = field(
+        "Extra resources to reserve on each cluster, as for an operator's pods.", default_factory=dict
     )
-    replicas: Count | None = Field(
-        default=None,
-        description="The main workload's replicas or parallelism: on each cluster, or in total with divide.",
+    schedule: list[Window] = field("Times at which the main workload has other replicas.", default_factory=list)
+    priority: Annotated[int, before(plain)] = field("Higher is placed first, but never evicts.", default=0)
+    placement: Annotated[PlacementSpec, shared()] = field("Where it runs.")
+    overrides: list[Override] = field("Changes for some clusters, applied in order.", default_factory=list)
+    networks: list[Attachment] = field(
+        "Extra networks for its pods. It runs only where they are.", default_factory=list
     )
-    workloads: dict[Fixed, WorkloadSize] = Field(
-        default_factory=dict, description="Sizes of any workload, by NAME or KIND/NAME."
+    start_within: Duration | None = field(
+        "Let a Job wait up to this long for the hour with the lowest carbon.", default=None
     )
-    reserve: Resources = Field(
-        default_factory=dict, description="Extra resources to reserve on each cluster, as for an operator's pods."
+    depends_on: list[Name] = field("Intents that must be healthy first, and are deleted last.", default_factory=list)
+    rollout: Rollout | None = field("How a new revision reaches the targets. Default: all at once.", default=None)
+    restart_on_change: Flag = field(
+        "Restart pods when a ConfigMap or Secret of this intent that they use changes.", default=False
     )
-    schedule: list[Window] = Field(
-        default_factory=list, description="Times at which the main workload has other replicas."
+    adopt: Flag = field("Take over objects that something else created.", default=False)
+    ignore_differences: list[IgnoredDifference] = field("Fields that are set at creation only.", default_factory=list)
+    deletion_policy: Literal["delete", "orphan"] = field(
+        "With orphan, a target's objects stay when it is removed.", default="delete"
     )
-    priority: Annotated[int, BeforeValidator(plain)] = Field(
-        default=0, description="Higher is placed first, but never evicts."
-    )
-    placement: Annotated[PlacementSpec, shared()] = Field(description="Where it runs.")
-    overrides: list[Override] = Field(default_factory=list, description="Changes for some clusters, applied in order.")
-    networks: list[Attachment] = Field(
-        default_factory=list, description="Extra networks for its pods. It runs only where they are."
-    )
-    start_within: Duration | None = Field(
-        default=None, description="Let a Job wait up to this long for the hour with the lowest carbon."
-    )
-    depends_on: list[Name] = Field(
-        default_factory=list, description="Intents that must be healthy first, and are deleted last."
-    )
-    rollout: Rollout | None = Field(
-        default=None, description="How a new revision reaches the targets. Default: all at once."
-    )
-    restart_on_change: Flag = Field(
-        default=False, description="Restart pods when a ConfigMap or Secret of this intent that they use changes."
-    )
-    adopt: Flag = Field(default=False, description="Take over objects that something else created.")
-    ignore_differences: list[IgnoredDifference] = Field(
-        default_factory=list, description="Fields that are set at creation only."
-    )
-    deletion_policy: Literal["delete", "orphan"] = Field(
-        default="delete", description="With orphan, a target's objects stay when it is removed."
-    )
-    suspend: Flag = Field(
-        default=False, description="Neither change nor remove its objects, even if this file is deleted."
-    )
-    renamed_from: Name | None = Field(
-        default=None, description="Its first name, so that it keeps its placement, history and objects."
+    suspend: Flag = field("Neither change nor remove its objects, even if this file is deleted.", default=False)
+    renamed_from: Name | None = field(
+        "Its first name, so that it keeps its placement, history and objects.", default=None
     )
 
     never_blank = ("rollout",)
 
-    @model_validator(mode="after")
-    def _values_have_a_reader(self) -> Self:
+    @check
+    def _values_have_a_reader(self) -> None:
         if not self.source.reads_values and not any(o.source and o.source.reads_values for o in self.overrides):
             message = f"a {self.source.kind} source reads no values; use source.helm for a chart, or else patches"
             if self.values:
@@ -135,7 +108,6 @@ class IntentSpec(Part):
             for index, override in enumerate(self.overrides):
                 if override.values:
                     raise Invalid(message, "overrides", index, "values")
-        return self
 
 
 class Intent(Document):
@@ -144,11 +116,10 @@ class Intent(Document):
     kind: Literal["Intent"]
     spec: IntentSpec
 
-    @model_validator(mode="after")
-    def _has_a_namespace(self) -> Self:
+    @check
+    def _has_a_namespace(self) -> None:
         if not is_namespace(self.namespace):
             raise Invalid("a name with a dot cannot be a namespace; set spec.namespace", "metadata", "name")
-        return self
 
     @property
     def namespace(self) -> str:

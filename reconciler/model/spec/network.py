@@ -2,12 +2,12 @@
 
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from itertools import combinations
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
-
-from reconciler.model.spec.fields import Document, Fixed, Flag, Invalid, Labels, Name, Namespace, Part, Text
+from reconciler.model.spec.fields import Document, Fixed, Flag, Labels, Name, Namespace, Text
+from reconciler.model.spec.part import Invalid, Part, check, field
 from reconciler.model.spec.selector import Selector
+from reconciler.model.spec.validators import after, before, limits
 from reconciler.model.values import plain
 
 NETWORK = "network."
@@ -36,16 +36,16 @@ def _range(text: str) -> str:
     return "..".join(_address(end.strip()) for end in text.split("..", 1))
 
 
-Ip = Annotated[str, AfterValidator(_address)]
-Interface = Annotated[str, Field(pattern=r"^[A-Za-z0-9][-A-Za-z0-9_.]{0,14}$")]
+Ip = Annotated[str, after(_address)]
+Interface = Annotated[str, limits(pattern=r"^[A-Za-z0-9][-A-Za-z0-9_.]{0,14}$")]
 
 
 class Subnet(Part):
-    name: Text = Field(description="Unique in its network.")
-    cidr: Annotated[str, AfterValidator(_cidr)] = Field(description="Like 10.10.1.0/24.")
-    gateway: Ip | None = Field(default=None, description="An address in the subnet.")
-    exclude: list[Annotated[str, AfterValidator(_range)]] = Field(
-        default_factory=list, description="Addresses, and ranges as FIRST..LAST, that no pod gets."
+    name: Text = field("Unique in its network.")
+    cidr: Annotated[str, after(_cidr)] = field("Like 10.10.1.0/24.")
+    gateway: Ip | None = field("An address in the subnet.", default=None)
+    exclude: list[Annotated[str, after(_range)]] = field(
+        "Addresses, and ranges as FIRST..LAST, that no pod gets.", default_factory=list
     )
 
     @property
@@ -62,40 +62,35 @@ class Subnet(Part):
         block = self.block
         return int(block.network_address) + 1, int(block.broadcast_address) - (block.version == 4)
 
-    @model_validator(mode="after")
-    def _all_is_inside(self) -> Self:
+    @check
+    def _all_is_inside(self) -> None:
         if self.gateway and ip_address(self.gateway) not in self.block:
             raise Invalid(f"{self.gateway} is outside {self.cidr}; fix one of them", "gateway")
         for index, (first, last) in enumerate(self.excluded):
             if first not in self.block or last not in self.block or int(first) > int(last):
                 raise Invalid(f"this is not a range inside {self.cidr}; write FIRST..LAST", "exclude", index)
-        return self
 
 
 class Provider(Part):
-    interface: Interface = Field(description="The nodes' interface, or for bridge the bridge.")
-    vlan: Annotated[int, Field(ge=1, le=4094), BeforeValidator(plain)] | None = Field(
-        default=None, description="Its VLAN."
-    )
-    nodes: Labels = Field(
-        default_factory=dict, description="For ovn4nfv, the labels of the nodes that have it. Default: all."
-    )
+    interface: Interface = field("The nodes' interface, or for bridge the bridge.")
+    vlan: Annotated[int, limits(ge=1, le=4094), before(plain)] | None = field("Its VLAN.", default=None)
+    nodes: Labels = field("For ovn4nfv, the labels of the nodes that have it. Default: all.", default_factory=dict)
 
 
 class NetworkSpec(Part):
-    cluster_selector: Selector = Field(default_factory=Selector, description="The clusters that have it. Default: all.")
-    cni: Literal["ovn4nfv", "macvlan", "ipvlan", "bridge"] = Field(description="The CNI plugin.")
-    subnets: list[Subnet] = Field(min_length=1, description="Where its pods' addresses come from.")
-    provider: Provider | None = Field(default=None, description="The physical network that it is on.")
-    namespace: Namespace = Field(default="default", description="Where its objects are kept.")
-    ipam: Literal["host-local", "whereabouts"] | None = Field(
-        default=None, description="What hands out addresses, except with ovn4nfv. Required if the network spans nodes."
+    cluster_selector: Selector = field("The clusters that have it. Default: all.", default_factory=Selector)
+    cni: Literal["ovn4nfv", "macvlan", "ipvlan", "bridge"] = field("The CNI plugin.")
+    subnets: Annotated[list[Subnet], limits(min_length=1)] = field("Where its pods' addresses come from.")
+    provider: Provider | None = field("The physical network that it is on.", default=None)
+    namespace: Namespace = field("Where its objects are kept.", default="default")
+    ipam: Literal["host-local", "whereabouts"] | None = field(
+        "What hands out addresses, except with ovn4nfv. Required if the network spans nodes.", default=None
     )
 
     never_blank = ("clusterSelector",)
 
-    @model_validator(mode="after")
-    def _suits_its_plugin(self) -> Self:
+    @check
+    def _suits_its_plugin(self) -> None:
         for (_, one), (index, other) in combinations(enumerate(self.subnets), 2):
             if one.name == other.name or one.block.overlaps(other.block):
                 raise Invalid(f"this has the name of {one.name}, or overlaps it; change one of them", "subnets", index)
@@ -105,7 +100,6 @@ class NetworkSpec(Part):
             raise Invalid("ovn4nfv needs an IPv4 subnet; add one", "subnets")
         if self.cni != "ovn4nfv" and self.provider and self.provider.nodes:
             raise Invalid("only ovn4nfv chooses nodes; remove this", "provider", "nodes")
-        return self
 
 
 class Network(Document):
@@ -114,13 +108,12 @@ class Network(Document):
     kind: Literal["Network"]
     spec: NetworkSpec
 
-    @model_validator(mode="after")
-    def _name_leaves_room(self) -> Self:
+    @check
+    def _name_leaves_room(self) -> None:
         if len(NETWORK + self.name) > 63:
             raise Invalid(
                 f"a network's name has at most {63 - len(NETWORK)} characters; shorten it", "metadata", "name"
             )
-        return self
 
     def refuses(self, ip: str) -> str | None:
         """Why no pod can have this address."""
@@ -136,13 +129,11 @@ class Network(Document):
 
 
 class Attachment(Part):
-    name: Name = Field(description="A Network's name.")
-    interface: Interface | None = Field(
-        default=None, description="The interface's name in the pod. Default: net1, net2 and so on."
+    name: Name = field("A Network's name.")
+    interface: Interface | None = field("The interface's name in the pod. Default: net1, net2 and so on.", default=None)
+    ip: Ip | None = field("A fixed address, for a workload of one pod.", default=None)
+    mac: Annotated[str, limits(pattern=r"^([0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}$")] | None = field(
+        "A fixed MAC address.", default=None
     )
-    ip: Ip | None = Field(default=None, description="A fixed address, for a workload of one pod.")
-    mac: Annotated[str, Field(pattern=r"^([0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}$")] | None = Field(
-        default=None, description="A fixed MAC address."
-    )
-    default_gateway: Flag = Field(default=False, description="Send the pod's default route through this network.")
-    workload: Fixed | None = Field(default=None, description="As NAME or KIND/NAME. Default: the main workload.")
+    default_gateway: Flag = field("Send the pod's default route through this network.", default=False)
+    workload: Fixed | None = field("As NAME or KIND/NAME. Default: the main workload.", default=None)

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, Self
-
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from typing import Annotated, Any
 
 from reconciler.model.k8s.units import quantity, seconds
-from reconciler.model.spec.fields import Flag, Invalid, Part, Text
+from reconciler.model.spec.fields import Flag, Text
+from reconciler.model.spec.part import Invalid, Part, check, field
+from reconciler.model.spec.validators import before, instead, limits
 from reconciler.model.values import plain
 
 
@@ -73,32 +73,35 @@ def _spelt_out(value: Any) -> Any:
 
 
 _Plain = str | float | bool
-Scalar = Annotated[Any, PlainValidator(_scalar, _Plain)]
-Bound = Annotated[Any, PlainValidator(_bound, str | float)]
-Properties = dict[Text, Annotated[Any, PlainValidator(_property, _Plain | list[_Plain])]]
+Scalar = Annotated[Any, instead(_scalar, _Plain)]
+Bound = Annotated[Any, instead(_bound, str | float)]
+Properties = dict[Text, Annotated[Any, instead(_property, _Plain | list[_Plain])]]
 
 
 class Test(Part):
     """Every part that is given must hold. A scalar or a list is short for `any`."""
 
-    any: list[Scalar] | None = Field(default=None, min_length=1, description="The value is, or contains, one of these.")
-    all: list[Scalar] | None = Field(default=None, min_length=1, description="The value contains every one of these.")
-    not_: "Written | None" = Field(default=None, alias="not", description="A test that the value must fail.")
-    exists: Flag | None = Field(default=None, description="Whether the value must be there at all.")
-    min: Bound = Field(default=None, description="The least number, quantity or duration.")
-    max: Bound = Field(default=None, description="The greatest number, quantity or duration.")
+    any: Annotated[list[Scalar], limits(min_length=1)] | None = field(
+        "The value is, or contains, one of these.", default=None
+    )
+    all: Annotated[list[Scalar], limits(min_length=1)] | None = field(
+        "The value contains every one of these.", default=None
+    )
+    not_: "Written | None" = field("A test that the value must fail.", default=None)
+    exists: Flag | None = field("Whether the value must be there at all.", default=None)
+    min: Bound = field("The least number, quantity or duration.", default=None)
+    max: Bound = field("The greatest number, quantity or duration.", default=None)
 
     never_blank = ("any", "all", "not", "exists", "min", "max")
 
-    @model_validator(mode="after")
-    def _can_hold(self) -> Self:
+    @check
+    def _can_hold(self) -> None:
         if self.min is not None and self.max is not None:
             pair = comparable(self.min, self.max)
             if pair is None or pair[0] > pair[1]:
                 raise Invalid(f"nothing is both at least {self.min} and at most {self.max}; fix min or max", "min")
         if self.exists is False and (self.any or self.all or (self.min, self.max) != (None, None)):
             raise Invalid("exists: false rules out every other test; remove one of them", "exists")
-        return self
 
     @property
     def bounds(self) -> list[Any]:
@@ -137,5 +140,5 @@ class Test(Part):
         return ", ".join(filter(None, parts))
 
 
-Written = Annotated[Test, BeforeValidator(_spelt_out, json_schema_input_type=Test | _Plain | list[_Plain])]
+Written = Annotated[Test, before(_spelt_out, Test | _Plain | list[_Plain])]
 Requires = dict[Text, Written]

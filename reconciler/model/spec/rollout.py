@@ -3,19 +3,19 @@
 import math
 import re
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
-
-from reconciler.model.spec.fields import Count, Document, Duration, Flag, Invalid, Name, Part, Positive, Text
+from reconciler.model.spec.fields import Count, Document, Duration, Flag, Name, Positive, Text
+from reconciler.model.spec.part import Invalid, Part, check, field
 from reconciler.model.spec.selector import ClusterChoice, Selector
+from reconciler.model.spec.validators import before, instead, limits
 from reconciler.model.values import plain
 
 DEFAULT_TIMEOUT = timedelta(minutes=10)
 MAX_SAMPLES = 5000
 """The limit for one check in one soak. Prometheus returns at most 11,000 points, and the rest allow for gaps."""
 
-Bound = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(plain)]
+Bound = Annotated[float, limits(allow_inf_nan=False), before(plain)]
 
 
 def _portion(value: Any) -> Any:
@@ -32,24 +32,21 @@ def _require_unique(names: list[str], field: str) -> None:
 
 
 class Check(Part):
-    name: Name = Field(description="What messages call it.")
-    query: Text = Field(description="PromQL. Every series that it gives must be within the bounds.")
-    min: Bound | None = Field(default=None, description="The lowest value that passes.")
-    max: Bound | None = Field(default=None, description="The highest value that passes.")
-    failures: Positive = Field(default=2, description="This many breaches in a row fail the revision.")
-    interval: Duration = Field(
-        default_factory=lambda: timedelta(minutes=1), description="The time between samples. Default: 1m."
-    )
+    name: Name = field("What messages call it.")
+    query: Text = field("PromQL. Every series that it gives must be within the bounds.")
+    min: Bound | None = field("The lowest value that passes.", default=None)
+    max: Bound | None = field("The highest value that passes.", default=None)
+    failures: Positive = field("This many breaches in a row fail the revision.", default=2)
+    interval: Duration = field("The time between samples. Default: 1m.", default_factory=lambda: timedelta(minutes=1))
 
-    @model_validator(mode="after")
-    def _can_pass(self) -> Self:
+    @check
+    def _can_pass(self) -> None:
         if self.min is None and self.max is None:
             raise ValueError("give it a bound: max, min or both")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise Invalid("min is above max, so nothing could pass; swap them", "min")
         if self.interval < timedelta(seconds=1):
             raise Invalid("samples are at least 1s apart; write a duration like 1m", "interval")
-        return self
 
     def step(self, soak: timedelta) -> timedelta:
         """The time between samples, in whole seconds. A short soak has one sample, at its end."""
@@ -61,56 +58,51 @@ class Check(Part):
 
 
 class WaveSpec(ClusterChoice):
-    name: Name | None = Field(default=None, description="For messages and approvals. Default: its number.")
-    soak: Duration = Field(
-        default_factory=timedelta, description="How long the wave must stay healthy before the next starts."
+    name: Name | None = field("For messages and approvals. Default: its number.", default=None)
+    soak: Duration = field("How long the wave must stay healthy before the next starts.", default_factory=timedelta)
+    checks: list[Check] = field(
+        "Metrics that must stay within bounds during the soak, on each cluster.", default_factory=list
     )
-    checks: list[Check] = Field(
-        default_factory=list, description="Metrics that must stay within bounds during the soak, on each cluster."
-    )
-    approval: Flag = Field(default=False, description="Whether a revision needs reconcile approve to enter this wave.")
+    approval: Flag = field("Whether a revision needs reconcile approve to enter this wave.", default=False)
 
     never_blank = (*ClusterChoice.never_blank, "checks", "approval")
 
-    @model_validator(mode="after")
-    def _is_complete(self) -> Self:
+    @check
+    def _is_complete(self) -> None:
         if not self.chooses:
             raise ValueError("say which clusters it has with clusters or selector")
-        _require_unique([check.name for check in self.checks], "checks")
-        for index, check in enumerate(self.checks):
-            if check.samples(self.soak) > MAX_SAMPLES:
+        _require_unique([each.name for each in self.checks], "checks")
+        for index, each in enumerate(self.checks):
+            if each.samples(self.soak) > MAX_SAMPLES:
                 message = f"a soak has at most {MAX_SAMPLES:,} samples; give a longer interval"
                 raise Invalid(message, "checks", index, "interval")
-        return self
 
 
 _THE_REST = WaveSpec(selector=Selector())
 
 
 class RolloutFields(Part):
-    waves: list[WaveSpec] = Field(
+    waves: list[WaveSpec] = field(
+        "Groups of clusters, in order. A cluster is in the first that matches it, and the rest go last.",
         default_factory=list,
-        description="Groups of clusters, in order. A cluster is in the first that matches it, and the rest go last.",
     )
-    max_concurrent: Annotated[int | str, PlainValidator(_portion, int | str)] = Field(
-        default="100%",
-        description="How many targets may be updating at once, as a number or a percentage. Default: all.",
+    max_concurrent: Annotated[int | str, instead(_portion, int | str)] = field(
+        "How many targets may be updating at once, as a number or a percentage. Default: all.", default="100%"
     )
-    timeout: Duration = Field(
+    timeout: Duration = field(
+        "How long an updated target may be unhealthy, or a check have no data. Default: 10m.",
         default_factory=lambda: DEFAULT_TIMEOUT,
-        description="How long an updated target may be unhealthy, or a check have no data. Default: 10m.",
     )
-    on_failure: Literal["halt", "rollback"] = Field(
-        default="halt", description="Whether updated targets stay as they are, or return to the last good revision."
+    on_failure: Literal["halt", "rollback"] = field(
+        "Whether updated targets stay as they are, or return to the last good revision.", default="halt"
     )
-    attempt: Count = Field(default=1, description="Raise it to try a failed revision, and its failed Jobs, again.")
+    attempt: Count = field("Raise it to try a failed revision, and its failed Jobs, again.", default=1)
 
-    @model_validator(mode="after")
-    def _gives_time(self) -> Self:
+    @check
+    def _gives_time(self) -> None:
         if not self.timeout:
             raise Invalid("the timeout must be above 0; write a duration like 10m", "timeout")
         _require_unique([self.name_of(number) for number in range(1, len(self.waves) + 1)], "waves")
-        return self
 
     def wave_of(self, cluster: Document) -> int:
         """The number of the cluster's wave, counted from 1."""
@@ -131,15 +123,13 @@ class RolloutFields(Part):
 
 
 class Rollout(RolloutFields):
-    policy: Name | None = Field(default=None, description="A RolloutPolicy that gives the fields that are not set.")
+    policy: Name | None = field("A RolloutPolicy that gives the fields that are not set.", default=None)
 
     never_blank = ("policy",)
 
 
 class RolloutPolicySpec(RolloutFields):
-    enforce_on: Selector | None = Field(
-        default=None, description="Selects intents for which these fields override their own."
-    )
+    enforce_on: Selector | None = field("Selects intents for which these fields override their own.", default=None)
 
     never_blank = ("enforceOn", "waves")
 

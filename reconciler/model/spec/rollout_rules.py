@@ -6,6 +6,7 @@ from typing import NamedTuple
 from reconciler.model.fleet import Fleet
 from reconciler.model.problems import Origin
 from reconciler.model.spec.intent import OWN_INTENTS, Intent
+from reconciler.model.spec.part import key_of
 from reconciler.model.spec.rollout import Rollout, RolloutFields
 from reconciler.model.spec.tenant import binds
 
@@ -32,8 +33,8 @@ def layered(own: Rollout | None, labels: Mapping[str, str], fleet: Fleet, origin
     layers += [(None, own)] if own else []
     layers += [(own.policy, policies[own.policy].spec)] if own and own.policy and own.policy in policies else []
     fields, givers = {}, {}
-    for field, info in RolloutFields.model_fields.items():
-        setting = [(name, getattr(layer, field)) for name, layer in layers if field in layer.model_fields_set]
+    for field in RolloutFields.fields:
+        setting = [(name, getattr(layer, field)) for name, layer in layers if field in layer.given]
         if setting and field == "attempt":  # Any layer may raise it, so the highest wins.
             fields[field] = max(value for _, value in setting)
         elif setting:
@@ -41,9 +42,9 @@ def layered(own: Rollout | None, labels: Mapping[str, str], fleet: Fleet, origin
             if rival := next((name for name, value in setting if name in enforced and value != fields[field]), None):
                 message = (
                     f"the RolloutPolicies {givers[field]} and {rival} are both enforced on it, and differ in "
-                    f"{info.alias}; narrow the enforceOn of one"
+                    f"{key_of(field)}; narrow the enforceOn of one"
                 )
                 raise origin.refusal("conflicting-rules", message)
     policy = givers.get("waves")
     at = fleet.origin(policies[policy]).at("spec") if policy else origin
-    return RolloutRules(RolloutFields.model_construct(None, **fields), at.at("waves"), policy)
+    return RolloutRules(RolloutFields(**fields), at.at("waves"), policy)

@@ -52,7 +52,7 @@ class Rules(Struct, frozen=True):
 
 def _set_by(layer: PlacementFields) -> set[str]:
     """The fields that a layer sets. `clusters` and `selector` count as one field, named `clusters`."""
-    fields = layer.model_fields_set
+    fields = layer.given
     return fields | {"clusters"} if "selector" in fields else fields
 
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Self
+from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, Field, model_validator
 
 from reconciler.model.problems import suggestion
-from reconciler.model.spec.fields import Count, Invalid, Part
+from reconciler.model.spec.fields import Count
+from reconciler.model.spec.part import Invalid, Part, check, field
+from reconciler.model.spec.validators import after
 
 _ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 _CLOCK_CHANGE = timedelta(hours=3)
@@ -33,21 +34,18 @@ def _zone(name: str) -> str:
     return name
 
 
-Cron = Annotated[str, AfterValidator(_cron)]
+Cron = Annotated[str, after(_cron)]
 
 
 class TimeWindow(Part):
-    start: Cron = Field(description="When it opens, as a cron expression.")
-    end: Cron = Field(description="When it closes, as a cron expression.")
-    timezone: Annotated[str, AfterValidator(_zone)] = Field(
-        default="UTC", description="A time zone, like Europe/Dublin."
-    )
+    start: Cron = field("When it opens, as a cron expression.")
+    end: Cron = field("When it closes, as a cron expression.")
+    timezone: Annotated[str, after(_zone)] = field("A time zone, like Europe/Dublin.", default="UTC")
 
-    @model_validator(mode="after")
-    def _has_a_length(self) -> Self:
+    @check
+    def _has_a_length(self) -> None:
         if self.start.split() == self.end.split():
             raise Invalid("it closes as it opens; give it another time", "end")
-        return self
 
     def is_open(self, now: datetime) -> bool:
         """It has opened since it last closed."""
@@ -67,7 +65,7 @@ class TimeWindow(Part):
 
 
 class Window(TimeWindow):
-    replicas: Count = Field(description="The main workload's replicas while the window is open.")
+    replicas: Count = field("The main workload's replicas while the window is open.")
 
 
 def scheduled(windows: Sequence[Window], now: datetime) -> int | None:

@@ -1,26 +1,24 @@
 """Kubernetes label selectors, and choosing clusters by name or selector."""
 
 from collections.abc import Mapping
-from typing import ClassVar, Literal, Self
-
-from pydantic import Field, model_validator
+from typing import ClassVar, Literal
 
 from reconciler.model.k8s.selectors import holds
-from reconciler.model.spec.fields import Document, Invalid, LabelKey, Labels, LabelValue, Name, Part
+from reconciler.model.spec.fields import Document, LabelKey, Labels, LabelValue, Name
+from reconciler.model.spec.part import Invalid, Part, check, field
 
 
 class Expression(Part):
-    key: LabelKey = Field(description="A label's key.")
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = Field(description="How it is tested.")
-    values: list[LabelValue] = Field(default_factory=list, description="For In and NotIn.")
+    key: LabelKey = field("A label's key.")
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = field("How it is tested.")
+    values: list[LabelValue] = field("For In and NotIn.", default_factory=list)
 
-    @model_validator(mode="after")
-    def _values_suit_operator(self) -> Self:
+    @check
+    def _values_suit_operator(self) -> None:
         if self.operator in ("In", "NotIn") and not self.values:
             raise Invalid(f"{self.operator} needs at least one value", "values")
         if self.operator in ("Exists", "DoesNotExist") and self.values:
             raise Invalid(f"{self.operator} takes no values; remove them or use In", "values")
-        return self
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return holds(self.key, self.operator, self.values, labels)
@@ -29,8 +27,8 @@ class Expression(Part):
 class Selector(Part):
     """A Kubernetes label selector. {} matches everything."""
 
-    match_labels: Labels = Field(default_factory=dict, description="Labels that must all be equal.")
-    match_expressions: list[Expression] = Field(default_factory=list, description="Tests that must all hold.")
+    match_labels: Labels = field("Labels that must all be equal.", default_factory=dict)
+    match_expressions: list[Expression] = field("Tests that must all hold.", default_factory=list)
 
     never_blank = ("matchLabels", "matchExpressions")
 
@@ -43,8 +41,8 @@ class Selector(Part):
 class ClusterChoice(Part):
     """The union of the clusters named and the clusters selected."""
 
-    clusters: list[Name] | None = Field(default=None, description="Clusters by name.")
-    selector: Selector | None = Field(default=None, description="Clusters by label; {} matches all.")
+    clusters: list[Name] | None = field("Clusters by name.", default=None)
+    selector: Selector | None = field("Clusters by label; {} matches all.", default=None)
 
     never_blank: ClassVar[tuple[str, ...]] = ("clusters", "selector")
 

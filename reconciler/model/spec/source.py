@@ -1,11 +1,11 @@
 """The parts of an Intent that say what to run: its source, and the edits made to what that gives."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, model_validator
-
-from reconciler.model.spec.fields import EXPRESSION, OR_EXPRESSION, Flag, Invalid, Name, Part, Text, Values
+from reconciler.model.spec.fields import EXPRESSION, OR_EXPRESSION, Flag, Name, Text, Values
+from reconciler.model.spec.part import Invalid, Part, check, field
+from reconciler.model.spec.validators import after, limits, scalar_or_map
 
 _KINDS = ("template", "path", "helm", "manifests")
 _EXACT_VERSION = re.compile(r"v?\d+\.\d+\.\d+(?:[-+][-+.0-9A-Za-z]+)?")
@@ -20,50 +20,45 @@ def is_chart_repository(url: str) -> bool:
 
 
 class ValuesFile(Part):
-    path: Text = Field(description="A file of the fleet, which may be encrypted with SOPS.")
-    optional: Flag = Field(default=False, description="The file need not exist.")
+    path: Text = field("A file of the fleet, which may be encrypted with SOPS.")
+    optional: Flag = field("The file need not exist.", default=False)
 
 
 class Helm(Part):
-    chart: Text = Field(description="A folder of the fleet or, with repo, a chart's name.")
-    repo: Text | None = Field(default=None, description="A chart repository's URL, or oci://HOST/PATH.")
-    version: Text | None = Field(default=None, description="With repo: an exact version.")
-    release_name: Annotated[Name, OR_EXPRESSION] | None = Field(
-        default=None, description="The release's name. Default: the intent's name."
+    chart: Text = field("A folder of the fleet or, with repo, a chart's name.")
+    repo: Text | None = field("A chart repository's URL, or oci://HOST/PATH.", default=None)
+    version: Text | None = field("With repo: an exact version.", default=None)
+    release_name: Annotated[Name, OR_EXPRESSION] | None = field(
+        "The release's name. Default: the intent's name.", default=None
     )
-    values_files: list[Text | ValuesFile] = Field(
-        default_factory=list, description="Values files in the fleet, layered in order."
+    values_files: list[Annotated[Text | ValuesFile, scalar_or_map]] = field(
+        "Values files in the fleet, layered in order.", default_factory=list
     )
 
-    @model_validator(mode="after")
-    def _is_repeatable(self) -> Self:
+    @check
+    def _is_repeatable(self) -> None:
         if self.repo is None and (self.version is not None or "://" in self.chart):
             raise ValueError("a chart from elsewhere needs repo, chart and version; one in git needs only chart")
         if self.repo is not None and not (is_chart_repository(self.repo) or EXPRESSION in self.repo):
             raise Invalid("write https://HOST/PATH or oci://HOST/PATH, with no password in it", "repo")
         if self.repo is not None and not (is_pinned(self.version or "") or EXPRESSION in (self.version or "")):
             raise Invalid("give an exact version like 1.4.2, so that git alone says what runs", "version")
-        return self
 
 
 class GitSource(Part):
-    url: Text = Field(description="The repository.")
-    ref: Text = Field(description="A tag or a commit.")
+    url: Text = field("The repository.")
+    ref: Text = field("A tag or a commit.")
 
 
 class SourceSpec(Part):
-    template: Annotated[Name, OR_EXPRESSION] | None = Field(
-        default=None, description="A built-in template, or one in templates/."
-    )
-    path: Text | None = Field(
-        default=None, description="A manifest file, a Kustomize folder, or a folder of manifests."
-    )
-    helm: Helm | None = Field(default=None, description="A Helm chart.")
-    manifests: list[Values] | None = Field(default=None, description="Inline Kubernetes objects.")
-    git: GitSource | None = Field(default=None, description="The repository that has the path or the chart.")
+    template: Annotated[Name, OR_EXPRESSION] | None = field("A built-in template, or one in templates/.", default=None)
+    path: Text | None = field("A manifest file, a Kustomize folder, or a folder of manifests.", default=None)
+    helm: Helm | None = field("A Helm chart.", default=None)
+    manifests: list[Values] | None = field("Inline Kubernetes objects.", default=None)
+    git: GitSource | None = field("The repository that has the path or the chart.", default=None)
 
-    @model_validator(mode="after")
-    def _exactly_one(self) -> Self:
+    @check
+    def _exactly_one(self) -> None:
         given = [kind for kind in _KINDS if getattr(self, kind) is not None]
         if len(given) != 1:
             raise ValueError(
@@ -71,7 +66,6 @@ class SourceSpec(Part):
             )
         if self.git and not (self.path or (self.helm and not self.helm.repo)):
             raise Invalid("git goes with path, or with a chart that has no repo; remove it", "git")
-        return self
 
     @property
     def kind(self) -> str:
@@ -83,41 +77,39 @@ class SourceSpec(Part):
 
 
 class Image(Part):
-    name: Text = Field(description="The image as the source has it, without its tag.")
-    new_name: Text | None = Field(default=None, description="Another repository.")
-    new_tag: Annotated[str, Field(pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_.]{0,127}$"), OR_EXPRESSION] | None = Field(
-        default=None, description="Another tag."
+    name: Text = field("The image as the source has it, without its tag.")
+    new_name: Text | None = field("Another repository.", default=None)
+    new_tag: Annotated[str, limits(pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_.]{0,127}$"), OR_EXPRESSION] | None = field(
+        "Another tag.", default=None
     )
-    digest: Annotated[str, Field(pattern=r"^[a-z0-9]+:[0-9a-f]{32,}$"), OR_EXPRESSION] | None = Field(
-        default=None, description="A digest, such as sha256:...."
+    digest: Annotated[str, limits(pattern=r"^[a-z0-9]+:[0-9a-f]{32,}$"), OR_EXPRESSION] | None = field(
+        "A digest, such as sha256:....", default=None
     )
 
-    @model_validator(mode="after")
-    def _changes_something(self) -> Self:
+    @check
+    def _changes_something(self) -> None:
         if not (self.new_name or self.new_tag or self.digest):
             raise ValueError("give newName, newTag or digest")
-        return self
 
 
 class ObjectMatch(Part):
-    kind: Text = Field(description="The objects' kind.")
-    name: Text | None = Field(default=None, description="Default: every object of the kind.")
-    namespace: Text | None = Field(default=None, description="Default: any namespace.")
+    kind: Text = field("The objects' kind.")
+    name: Text | None = field("Default: every object of the kind.", default=None)
+    namespace: Text | None = field("Default: any namespace.", default=None)
 
     def matches(self, kind: str, namespace: str, name: str) -> bool:
         return self.kind == kind and self.name in (None, name) and self.namespace in (None, namespace)
 
 
 class Patch(Part):
-    target: ObjectMatch = Field(description="The objects to patch.")
-    merge: Values | None = Field(default=None, description="A strategic merge patch.")
-    json_: list[Values] | None = Field(default=None, alias="json", description="An RFC 6902 patch.")
+    target: ObjectMatch = field("The objects to patch.")
+    merge: Values | None = field("A strategic merge patch.", default=None)
+    json_: list[Values] | None = field("An RFC 6902 patch.", default=None)
 
-    @model_validator(mode="after")
-    def _exactly_one(self) -> Self:
+    @check
+    def _exactly_one(self) -> None:
         if (self.merge is None) == (self.json_ is None):
             raise ValueError("give exactly one of merge and json")
-        return self
 
 
 def _pointer(text: Any) -> Any:
@@ -127,6 +119,6 @@ def _pointer(text: Any) -> Any:
 
 
 class IgnoredDifference(ObjectMatch):
-    paths: list[Annotated[str, AfterValidator(_pointer)]] = Field(
-        min_length=1, description="JSON pointers to fields that keep their live values."
+    paths: Annotated[list[Annotated[str, after(_pointer)]], limits(min_length=1)] = field(
+        "JSON pointers to fields that keep their live values."
     )

@@ -2,13 +2,13 @@
 
 import posixpath
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
-
-from pydantic import AfterValidator, Field, model_validator
+from typing import Annotated, Literal
 
 from reconciler.model.k8s.objects import SYSTEM_NAMESPACE
-from reconciler.model.spec.fields import Document, Invalid, Name, Namespace, Part, Resources, Text
+from reconciler.model.spec.fields import Document, Name, Namespace, Resources, Text
+from reconciler.model.spec.part import Invalid, Part, check, field
 from reconciler.model.spec.selector import Selector
+from reconciler.model.spec.validators import after, limits
 
 TENANT_LABEL = "reconciler/tenant"
 RESERVED = "reconciler-"
@@ -41,37 +41,32 @@ def is_within(path: str, folder: str) -> bool:
 
 
 class Access(Part):
-    group: Text | None = Field(default=None, description="A Kubernetes group.")
-    user: Text | None = Field(default=None, description="A Kubernetes user.")
-    role: Annotated[str, Field(pattern=r"^[a-z0-9][-a-z0-9:.]{0,199}$")] = Field(
-        description="A ClusterRole such as view or edit, granted in the tenant's namespaces."
+    group: Text | None = field("A Kubernetes group.", default=None)
+    user: Text | None = field("A Kubernetes user.", default=None)
+    role: Annotated[str, limits(pattern=r"^[a-z0-9][-a-z0-9:.]{0,199}$")] = field(
+        "A ClusterRole such as view or edit, granted in the tenant's namespaces."
     )
 
-    @model_validator(mode="after")
-    def _exactly_one(self) -> Self:
+    @check
+    def _exactly_one(self) -> None:
         if (self.group is None) == (self.user is None):
             raise ValueError("give exactly one of group and user")
-        return self
 
 
 class TenantSpec(Part):
-    paths: list[Annotated[str, AfterValidator(_path)]] = Field(
-        min_length=1, description="The folders with its intents, and the sources that those may read."
+    paths: Annotated[list[Annotated[str, after(_path)]], limits(min_length=1)] = field(
+        "The folders with its intents, and the sources that those may read."
     )
-    namespaces: list[Namespace] = Field(min_length=1, description="The only namespaces that its objects may be in.")
-    cluster_selector: Selector = Field(
-        default_factory=Selector, description="The clusters that it may use. Default: all."
+    namespaces: Annotated[list[Namespace], limits(min_length=1)] = field(
+        "The only namespaces that its objects may be in."
     )
-    quota: Resources = Field(
-        default_factory=dict, description="A ResourceQuota for each of its namespaces, on each cluster."
-    )
-    access: list[Access] = Field(default_factory=list, description="Who may use its namespaces.")
-    repositories: list[Text] = Field(
-        default_factory=list, description="The git and chart repositories that it may read, by URL."
-    )
-    networks: list[Name] = Field(default_factory=list, description="The Networks that its intents may join.")
-    pod_security: Literal["restricted", "baseline", "privileged"] = Field(
-        default="baseline", description="The Pod Security level enforced in its namespaces."
+    cluster_selector: Selector = field("The clusters that it may use. Default: all.", default_factory=Selector)
+    quota: Resources = field("A ResourceQuota for each of its namespaces, on each cluster.", default_factory=dict)
+    access: list[Access] = field("Who may use its namespaces.", default_factory=list)
+    repositories: list[Text] = field("The git and chart repositories that it may read, by URL.", default_factory=list)
+    networks: list[Name] = field("The Networks that its intents may join.", default_factory=list)
+    pod_security: Literal["restricted", "baseline", "privileged"] = field(
+        "The Pod Security level enforced in its namespaces.", default="baseline"
     )
 
     never_blank = ("clusterSelector",)
@@ -83,8 +78,8 @@ class Tenant(Document):
     kind: Literal["Tenant"]
     spec: TenantSpec
 
-    @model_validator(mode="after")
-    def _leaves_the_fleet_its_own(self) -> Self:
+    @check
+    def _leaves_the_fleet_its_own(self) -> None:
         if len(TENANT_PREFIX + self.name) > 63:
             raise Invalid(
                 f"a tenant's name has at most {63 - len(TENANT_PREFIX)} characters; shorten it", "metadata", "name"
@@ -92,7 +87,6 @@ class Tenant(Document):
         for index, namespace in enumerate(self.spec.namespaces):
             if namespace.startswith("kube-") or namespace == SYSTEM_NAMESPACE:
                 raise Invalid("this namespace is the cluster's own; choose another", "spec", "namespaces", index)
-        return self
 
     @property
     def user(self) -> str:
