@@ -29,6 +29,7 @@ def sync_all(
     chosen = [each for each in assignments.values() if not intents or any(t.intent in intents for t in each.targets)]
     if options.mode is Mode.OFFLINE:
         return [ClusterSync(each, options).offline() for each in chosen]
+    offline = {name: ClusterSync(each, options).offline() for each in chosen if (name := each.cluster.name) in unvetted}
 
     def connection(assignment: Assignment, server: str | None) -> AbstractAsyncContextManager[Api]:
         manager, on_answer = Ownership(assignment.context.fleet.name).manager, partial(queue.answered, server)
@@ -36,7 +37,7 @@ def sync_all(
 
     async def one(assignment: Assignment) -> SyncReport:
         if assignment.cluster.name in unvetted:
-            return ClusterSync(assignment, options).offline()
+            return offline[assignment.cluster.name]
         async with queue.turn(server := connections.connector.shared_address(assignment.cluster)):
             sync = ClusterSync(assignment, options)
             return await sync.run(partial(connection, assignment, server), partial(is_current, assignment))

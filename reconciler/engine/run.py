@@ -40,7 +40,7 @@ class Run:
         self.notes: list[Problem] = []
 
     def step(self, given: StepInput) -> StepResult:
-        step = self._latest = self._reconciler.step(given)
+        step = self._latest = self._reconciler.step(replace(given, is_lazy=not self._request.offline))
         if self._reporter and given.may_push and not step.is_overtaken:
             self._answer(self._reporter, step)
         if step.failure:
@@ -75,7 +75,14 @@ class Run:
         fleet, timeout = loaded.planner.fleet, request.address.timeout
         resting = None if mode is Mode.OFFLINE else RestingCache(fleet.name, fleet.settings.spec.health)
         options = SyncOptions(
-            mode, request.scope, request.now(), timeout, request.verify, prometheus=request.prometheus, resting=resting
+            mode,
+            request.scope,
+            request.now(),
+            timeout,
+            request.verify,
+            prometheus=request.prometheus,
+            resting=resting,
+            thread=self._reconciler.thread,
         )
         reports = self._sync(assignments, options, self._connections, self._reconciler.is_current, loaded.unvetted)
         if resting:

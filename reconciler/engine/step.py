@@ -56,6 +56,8 @@ class StepInput(Struct, frozen=True):
     """Called before each push. None makes the step a preview."""
     looked: Mapping[str, datetime] = field(default_factory=dict)
     """For other shards' clusters, when their recorded status was last confirmed."""
+    is_lazy: bool = False
+    """Resting intents' targets are left for their syncs to render, if need be. No step may run beside those."""
 
 
 class StepResult(Struct, frozen=True):
@@ -178,7 +180,10 @@ class Reconciler:
         # Until a lost state branch is recovered, a follower goes on repairing.
         before = self._last.assignments if given.owns else {}
         history = loaded.inputs.branch.ancestry()
-        assignments = assign(loaded.planner, state, loaded.inputs.home, owned, ban, history) if state.fleet else before
+        resting = plan.resting if plan and given.is_lazy else None
+        assignments = (
+            assign(loaded.planner, state, loaded.inputs.home, owned, ban, history, resting) if state.fleet else before
+        )
         notices = (work.notice for each in assignments.values() for work in each.targets if work.notice)
         warnings = [*warnings, *newly_denied(recorded, state)]
         return replace(

@@ -32,7 +32,9 @@ def _undoing(theirs: Assignment, ours: Assignment, written: Sequence[Change]) ->
     made = (c.id for c in written if c.cluster == ours.cluster.name and c.action in ("create", "replace"))
     known = {name for target in theirs.targets for name in (target.intent, *target.former_names)}
     dropped = (
-        t.replace(goal=Goal.RETIRE, manifests=(), upcoming=(), hooks=()) for t in ours.targets if t.intent not in known
+        t.replace(goal=Goal.RETIRE, manifests=(), upcoming=(), hooks=(), unrendered=None)
+        for t in ours.targets
+        if t.intent not in known
     )
     deletable = frozenset(identity for identity in made if identity.key not in kept)
     return replace(theirs, targets=(*theirs.targets, *dropped), deletable=deletable)

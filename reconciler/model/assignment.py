@@ -28,6 +28,16 @@ class Goal(Enum):
     RETIRE = auto()
 
 
+class Unrendered(Struct, frozen=True, eq=False):
+    """A resting intent's target, which need not be rendered if its objects are as an earlier sync left them."""
+
+    digest: str
+    """Of all that the render and the decision depend on."""
+    kinds: Collection[tuple[str, str]]
+    """The apiVersion and kind of its objects."""
+    render: Callable[[], "TargetWork"]
+
+
 class TargetWork(Struct, frozen=True):
     intent: str
     target: Target
@@ -54,9 +64,15 @@ class TargetWork(Struct, frozen=True):
     soak: Soak | None = None
     queries: Mapping[str, str] = field(default_factory=dict)
     """The PromQL query of each of the soak's checks, by check name."""
+    unrendered: Unrendered | None = None
+    """With this, the goal is KEEP until the target is rendered or found to be unchanged."""
 
     def replace(self, **changes: Any) -> "TargetWork":
         return replace(self, **changes)
+
+    @property
+    def rendered(self) -> "TargetWork":
+        return self.unrendered.render() if self.unrendered else self
 
     @property
     def previewed(self) -> "TargetWork":
@@ -160,6 +176,7 @@ class Assignment(Struct, frozen=True):
     def _fingerprint(self, work: TargetWork) -> tuple[object, ...]:
         """Omits the manifests, which follow from the pin. Includes `failed`, which must reach the cluster's backup."""
         t, failed = work.target, self.context.decisions[work.intent].failed
-        options = (work.goal, work.namespace, work.user, work.adopts, work.orphans, work.suspended, work.former_names)
+        goal = Goal.RUN if work.unrendered else work.goal
+        options = (goal, work.namespace, work.user, work.adopts, work.orphans, work.suspended, work.former_names)
         pin = (t.revision, t.digest, t.release, t.topology, t.next, t.scheduled, t.deferred)
         return *options, *pin, failed, t.phase == Phase.RETIRING, work.soak, work.queries

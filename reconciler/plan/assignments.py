@@ -11,6 +11,7 @@ from reconciler.plan.facts import tests_of_measured
 from reconciler.plan.guard import guarded_tenants
 from reconciler.plan.holds import exclusions
 from reconciler.plan.planner import Planner
+from reconciler.plan.resting import Resting
 
 
 def assign(
@@ -20,14 +21,15 @@ def assign(
     clusters: Collection[str],
     ban: Wait | None = None,
     history: StateHistory | None = None,
+    resting: Resting | None = None,
 ) -> dict[str, Assignment]:
     """`planner` must be for the state's accepted commit. With a `ban`, every deletion waits for it."""
     assert state.fleet is not None
     planner.learn(state)
     fleet, targets = planner.fleet, {name: list[TargetWork]() for name in clusters}
     for _, decision in sorted(state.decisions.items()):
-        for target in (target for target in decision.targets if target.cluster in targets):
-            targets[target.cluster].append(planner.work(decision, target))
+        for work in planner.works(decision, targets, resting):
+            targets[work.target.cluster].append(work)
     context = SyncContext(
         fleet=state.fleet,
         decisions=state.decisions,

@@ -32,12 +32,15 @@ def with_baseline(planner: Planner, assignments: Mapping[str, Assignment], befor
         for target in decision.targets:
             if target.dormant or (now := planned.get((name, target.cluster))) is None:
                 continue
-            manifests = now.manifests if _pin(now.target) == _pin(target) else ()
-            if not manifests and now.at_the_end.goal is not Goal.KEEP:
+            is_same = _pin(now.target) == _pin(target)
+            manifests, unrendered = (now.manifests, now.unrendered) if is_same else ((), None)
+            if not (manifests or unrendered) and (now.unrendered or now.at_the_end.goal is not Goal.KEEP):
                 with suppress(Refusal):
                     manifests = planner.pins.running(decision, target)
             baseline[target.cluster].append(
-                TargetWork(label, target, Goal.RUN, manifests, decision.namespace, tenant=now.tenant)
+                TargetWork(
+                    label, target, Goal.RUN, manifests, decision.namespace, tenant=now.tenant, unrendered=unrendered
+                )
             )
     return {
         name: replace(each, baseline=tuple(baseline[name]), waiting=frozenset(waiting[name]))

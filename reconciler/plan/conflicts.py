@@ -67,6 +67,15 @@ def contests(works: Sequence[TargetWork], fresh: set[tuple[str, str]], state: St
                     yield problem.about(intent=claim.work.intent, cluster=cluster)
 
 
+def names_wanted(works: Iterable[TargetWork], state: State) -> set[str]:
+    """The names of all objects that these targets may claim."""
+    names = set[str]()
+    for work in works:
+        names.update(manifest.id.name for manifest in (*work.manifests, *work.upcoming))
+        names.update(ObjectId.parse(key).name for key in state.status_of(work.intent, work.target.cluster).objects)
+    return names
+
+
 def _wanted_by_several(works: Iterable[TargetWork], state: State) -> set[ObjectId]:
     """Objects that several intents want, on any cluster. An intent's targets are adjacent and often share a render."""
     owners, disputed, last = dict[ObjectId, str](), set[ObjectId](), None

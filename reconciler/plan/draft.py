@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from graphlib import TopologicalSorter
+from operator import attrgetter
 
 from msgspec import Struct, field
 
@@ -15,7 +16,7 @@ from reconciler.placement.engine import Placement, place
 from reconciler.placement.request import PlacementRequest
 from reconciler.plan import guard
 from reconciler.plan.blame import Push, signed
-from reconciler.plan.conflicts import clashes, contests
+from reconciler.plan.conflicts import clashes, contests, names_wanted
 from reconciler.plan.decide import Decider
 from reconciler.plan.holds import blocked_removals, held
 from reconciler.plan.pins import Pins
@@ -168,7 +169,14 @@ class Drafter(Struct):
         # Resting intents have no conflicts with each other, so check only the clusters of planned intents.
         planned = (decision for name, decision in draft.decisions.items() if name not in resting.digests)
         busy = fleet.clusters.keys() & {target.cluster for decision in planned for target in decision.targets}
-        works = [self.work(d, t) for _, d in sorted(draft.decisions.items()) for t in d.targets if t.cluster in busy]
+        there = [d for _, d in sorted(draft.decisions.items()) if any(t.cluster in busy for t in d.targets)]
+        known = {each.intent: resting.objects(each) for each in there}
+        works = [self.work(d, t) for d in there if not known[d.intent] for t in d.targets if t.cluster in busy]
+        if any(known.values()):
+            names = names_wanted(works, state)
+            rivals = (d for d in there if any(name in names for *_, name in known[d.intent]))
+            works += (self.work(d, t) for d in rivals for t in d.targets if t.cluster in busy)
+            works.sort(key=attrgetter("intent"))
         draft.notices += (work.notice for work in works if work.notice)
         # A suspended target keeps its current objects, whatever is desired for it.
         ending = [work if work.suspended else work.at_the_end for work in works]

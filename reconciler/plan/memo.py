@@ -11,7 +11,7 @@ class Page(Struct):
     """The cache entries for one version of the shared inputs: the code, the clusters, the policies and the facts."""
 
     intents: dict[str, list[str]] = field(default_factory=dict)
-    """By intent, its digest and then what its sources read. All these intents were resting in the same plan."""
+    """By intent, its digest, its objects, and then what its sources read. All these were resting in the same plan."""
     clusters: dict[str, str] = field(default_factory=dict)
     """By cluster, the digest at which an offline preview found no changes or problems."""
 

@@ -1,13 +1,14 @@
 """A plan: each intent's decision, as a pure function of the fleet, the recorded state and the time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from msgspec import Struct
 
 from reconciler.downloads import PENDING
-from reconciler.model.assignment import TargetWork
+from reconciler.model.assignment import TargetWork, Unrendered
 from reconciler.model.decisions import Decision, Target
 from reconciler.model.facts import Capabilities, ClusterFacts
 from reconciler.model.fleet import Fleet
@@ -28,10 +29,10 @@ from reconciler.plan.pins import Pins
 from reconciler.plan.releases import Releases
 from reconciler.plan.removed_clusters import left_running, remembered, returned
 from reconciler.plan.renames import renamed, require_names_kept
-from reconciler.plan.resting import Resting
+from reconciler.plan.resting import Resting, kinds_of
 from reconciler.plan.tenants import require_same_bounds, require_same_gates
 from reconciler.plan.topology import estimates_from
-from reconciler.plan.work import work_for
+from reconciler.plan.work import unrendered_work, work_for
 from reconciler.render.renderer import Remotes, Renderer
 from reconciler.render.sources.background import background
 from reconciler.rollout.calendar import Calendar
@@ -183,7 +184,8 @@ class Planner:
         deadlines += (*draft.deadlines, *calendar.deadlines)
         unsettled = {*(problem.intent for problem in problems), *(deadline.intent for deadline in deadlines)}
         settled = (n for n, d in draft.settled.items() if n not in unsettled and d == recorded.decisions.get(n))
-        resting.note({n: reads for n in settled if (reads := self.renderer.of(fleet.intents[n]).reads) is not None})
+        reads = {n: found for n in settled if (found := self.renderer.of(fleet.intents[n]).reads) is not None}
+        resting.note(reads, lambda decision: [self.work(decision, target) for target in decision.targets])
         removed, known = state.removed, self.renderer.capabilities
         pinned = (*draft.decisions.values(), *(each for cluster in removed.values() for each in cluster.decisions))
         return Plan(
@@ -216,6 +218,17 @@ class Planner:
                     work = work.replace(soak=soak, queries=queries)
             self._work[key] = decision, work
         return self._work[key][1]
+
+    def works(self, decision: Decision, clusters: Container[str], resting: Resting | None) -> list[TargetWork]:
+        """The work on these clusters. With `resting`, a resting intent's is left unrendered."""
+        targets = [target for target in decision.targets if target.cluster in clusters]
+        if not (resting and targets and (objects := resting.objects(decision))):
+            return [self.work(decision, target) for target in targets]
+        digest, kinds = resting.digests[decision.intent], kinds_of(objects)
+        return [
+            unrendered_work(decision, each, self.fleet, Unrendered(digest, kinds, partial(self.work, decision, each)))
+            for each in targets
+        ]
 
     def _watched(
         self, intents: Sequence[Intent], state: State, holds: Mapping[str, object], clock: Clock

@@ -4,9 +4,12 @@ An intent may rest only if no other intent and no passing of time can change its
 and wins or loses ownership conflicts, as it would if it were planned.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from graphlib import TopologicalSorter
 
+from msgspec import json
+
+from reconciler.model.assignment import TargetWork
 from reconciler.model.decisions import Decision, Phase, Target
 from reconciler.model.fleet import Fleet
 from reconciler.model.problems import Refusal
@@ -19,6 +22,9 @@ from reconciler.plan.memo import Memo, Page
 from reconciler.programs import PACKAGES, build_of
 from reconciler.rollout.calendar import Calendar
 
+Objects = list[tuple[str, str, str, str]]
+"""The apiVersion, kind, namespace and name of each."""
+
 
 class Resting:
     def __init__(self, memo: Memo | None, fleet: Fleet, state: State, calendar: Calendar) -> None:
@@ -28,10 +34,11 @@ class Resting:
         self._last = memo.last_digests if memo else {}
         for name in self._last.keys() - fleet.intents.keys():
             del self._last[name]
+        self._entries = self.page.intents
         self.digests: dict[str, str] = {}
         """The digests of the resting intents, in dependency order."""
         for name, needs in self._in_order(self.page.intents):
-            noted, *reads = self.page.intents[name]
+            noted, _, *reads = self.page.intents[name]
             if self._digest(name, needs, reads) == noted:
                 self.digests[name] = noted
 
@@ -48,14 +55,21 @@ class Resting:
                 del self.digests[name]
         return bool(woken)
 
-    def note(self, unchanged: dict[str, list[str]]) -> None:
+    def objects(self, decision: Decision) -> Objects:
+        """A resting intent's objects. Empty if it must be rendered to know."""
+        if (name := decision.intent) not in self.digests or decision != self._state.decisions.get(name):
+            return []
+        return json.decode(self._entries[name][1] or "[]", type=Objects)
+
+    def note(self, unchanged: dict[str, list[str]], works: Callable[[Decision], list[TargetWork]]) -> None:
         """Caches the planned intents whose decisions did not change. `unchanged` maps each to what its sources read."""
         kept = {name: self.page.intents[name] for name in self.digests}
         for name, needs in self._in_order(unchanged) if self._is_on else ():
-            may_rest = _may_rest(self._fleet.intents[name], self._state.decisions[name])
-            if may_rest and (found := self._digest(name, needs, unchanged[name])):
-                self.digests[name], kept[name] = found, [found, *unchanged[name]]
-        self.page.intents = kept
+            intent, decision = self._fleet.intents[name], self._state.decisions[name]
+            if _may_rest(intent, decision) and (found := self._digest(name, needs, unchanged[name])):
+                objects = "" if intent.spec.networks else _objects(works(decision))
+                self.digests[name], kept[name] = found, [found, objects, *unchanged[name]]
+        self.page.intents = self._entries = kept
 
     def _in_order(self, names: Collection[str]) -> list[tuple[str, Sequence[str]]]:
         """The intents, each after its dependencies and with them."""
@@ -98,6 +112,19 @@ def _shared(fleet: Fleet, state: State, calendar: Calendar) -> str:
             [freeze.name for freeze in calendar.active],
         ]
     )
+
+
+def kinds_of(objects: Objects) -> set[tuple[str, str]]:
+    return {(version, kind) for version, kind, *_ in objects}
+
+
+def _objects(works: Sequence[TargetWork]) -> str:
+    """Empty unless every target is simply to run the same objects."""
+    renders = {id(work.manifests): work.manifests for work in works}.values()
+    listed = ([(m.body["apiVersion"], m.id.type.kind, m.id.namespace, m.id.name) for m in each] for each in renders)
+    first, *others = {json.encode(each).decode() for each in listed} or {""}
+    is_plain = all(work.is_desired and not (work.wait or work.upcoming or work.soak) for work in works)
+    return first if is_plain and not others else ""
 
 
 def _may_rest(intent: Intent, decision: Decision) -> bool:

@@ -2,41 +2,44 @@
 
 from contextlib import suppress
 
-from reconciler.model.assignment import Goal, TargetWork
+from reconciler.model.assignment import Goal, TargetWork, Unrendered
 from reconciler.model.decisions import SUSPENDED, Decision, Phase, Target
 from reconciler.model.fleet import Fleet
 from reconciler.model.k8s.objects import Manifest
 from reconciler.model.problems import Problem, Refusal
 from reconciler.model.spec.tenant import TENANT_LABEL
+from reconciler.model.structs import replace
 from reconciler.plan.pins import Pins
 from reconciler.render.content import fingerprint
 from reconciler.rollout.gates.suspension import suspension
 from reconciler.rollout.targets import awaited
 
 
-def work_for(decision: Decision, target: Target, fleet: Fleet, pins: Pins) -> TargetWork:
-    name, intent = decision.intent, fleet.intents.get(decision.intent)
-    tenant = fleet.tenants.get(owner := decision.labels.get(TENANT_LABEL, ""))
-    is_suspended, desired = bool(suspension(decision, target.cluster, fleet)), pins.desired(decision, target)
-    final = () if is_suspended else _after_moves(decision, target, desired, pins)
-    is_desired = bool(desired and not (is_suspended or target.next or target.dormant))
-    work = TargetWork(
-        name,
+def unrendered_work(decision: Decision, target: Target, fleet: Fleet, unrendered: Unrendered | None) -> TargetWork:
+    intent, owner = fleet.intents.get(decision.intent), decision.labels.get(TENANT_LABEL)
+    return TargetWork(
+        decision.intent,
         target,
-        Goal.RUN if is_desired else Goal.KEEP,
-        manifests=desired if is_desired else (),
+        Goal.KEEP,
         namespace=decision.namespace,
-        wait=target.wait or (decision.topology_wait if is_desired and final else None),
-        upcoming=(final or desired * target.deferred) if is_desired else (),
-        is_desired=is_desired,
+        wait=target.wait,
         former_names=decision.former_names,
         tenant=owner or None,
-        user=tenant.user if tenant else None,
+        user=fleet.tenants[owner].user if owner and owner in fleet.tenants else None,
         adopts=intent is not None and intent.spec.adopt,
         orphans=decision.orphans,
+        unrendered=unrendered,
     )
-    if is_desired:
-        return work
+
+
+def work_for(decision: Decision, target: Target, fleet: Fleet, pins: Pins) -> TargetWork:
+    name, work = decision.intent, unrendered_work(decision, target, fleet, None)
+    is_suspended, desired = bool(suspension(decision, target.cluster, fleet)), pins.desired(decision, target)
+    final = () if is_suspended else _after_moves(decision, target, desired, pins)
+    if desired and not (is_suspended or target.next or target.dormant):
+        wait, upcoming = target.wait or (decision.topology_wait if final else None), final or desired * target.deferred
+        return replace(work, goal=Goal.RUN, manifests=desired, wait=wait, upcoming=upcoming, is_desired=True)
+    has_lost_tenant = work.tenant and work.tenant not in fleet.tenants
     if is_suspended:
         return _suspended(work, decision, desired, pins)
     work = work.replace(upcoming=() if decision.failed else final or desired)
@@ -45,9 +48,9 @@ def work_for(decision: Decision, target: Target, fleet: Fleet, pins: Pins) -> Ta
     if target.phase == Phase.RETIRING and not awaited(target, decision.targets) and decision.hold:
         return work.replace(wait=None)
     if target.phase == Phase.RETIRING and not target.wait:
-        is_skipped = decision.orphans or (owner and tenant is None)
+        is_skipped = decision.orphans or has_lost_tenant
         return work.replace(goal=Goal.RETIRE, hooks=() if is_skipped else _hooks(decision, target, pins))
-    if owner and tenant is None:
+    if has_lost_tenant:
         return work  # With its Tenant gone, there is no user to impersonate.
     try:
         return work.replace(goal=Goal.RUN, manifests=pins.running(decision, target))

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
 from contextlib import AbstractAsyncContextManager
 from datetime import datetime
 from enum import Enum, auto
@@ -53,6 +54,7 @@ from reconciler.sync.restarts import warn_of_old_values
 from reconciler.sync.resting import RestingCache
 from reconciler.sync.sealed import masked, unseal
 from reconciler.sync.target import TargetSync
+from reconciler.sync.unrendered import affected, render, render_now, render_unless_resting, with_rendered_baseline
 from reconciler.sync.write import Writer, to_prune
 
 log = logging.getLogger(__name__)
@@ -86,6 +88,8 @@ class SyncOptions(Struct, frozen=True):
     answered: datetime | None = None
     """When the cluster last answered, if the caller knows a later time than the recorded status."""
     resting: RestingCache | None = None
+    thread: Executor | None = None
+    """The one thread in which unrendered targets may be rendered."""
 
 
 class SyncReport(Struct, frozen=True):
@@ -128,6 +132,10 @@ class ClusterSync:
         """The changes so far, with encrypted values masked."""
         return tuple(sorted(chain.from_iterable(map(masked, self._targets)), key=attrgetter("intent", "id")))
 
+    @property
+    def _with_baseline(self) -> Assignment:
+        return with_rendered_baseline(self._assignment, self._targets)
+
     async def run(self, connect: Callable[[], AbstractAsyncContextManager[Api]], is_current: IsCurrent) -> SyncReport:
         options = self._options
         limit = options.limit or options.timeout * DEADLINES_A_SYNC
@@ -162,7 +170,8 @@ class ClusterSync:
         return self._report(None if code == "superseded" else lost)  # The writer that overtook us has newer status.
 
     def offline(self) -> SyncReport:
-        assignment, ownership, targets = self._assignment, self._ownership, self._targets
+        render_now(self._targets)
+        assignment, ownership, targets = self._with_baseline, self._ownership, self._targets
         seen = presumed(assignment, ownership)
         fill_desired(targets, seen, ownership, self._namespaces, is_offline=True)
         spare_on_rollback(targets, seen)
@@ -213,17 +222,24 @@ class ClusterSync:
         def may_undo(target: TargetSync) -> bool:
             return options.mode is Mode.APPLY and not self._context.deletion_wait(target.work.tenant)
 
+        async def render_late(some: Iterable[TargetSync]) -> None:
+            fill_desired(await render(some, options.thread), seen, ownership, only)
+
+        if resting := options.resting.on(self._name) if options.resting and not options.verify else None:
+            resting.find_unrendered(targets, seen)
+        await render_unless_resting(targets, options.thread)
         self._fill(seen, marker)
         if await unseal(targets, seen, differ().is_settled):
             self._fill(seen, marker)
-        if resting := options.resting.on(self._name) if options.resting and not options.verify else None:
+        if resting:
             resting.find(targets, seen)
         ops = await differ().operations(targets, may_undo)
-        if resting:
-            resting.note_diffed(targets)
+        await render_late(affected(targets, ops))
         begin(targets, ops, self._assignment, cache(lambda: marker.backup if marker.known_as else None))
         self._found = replace(seen, live=dict(seen.live))
         warn_of_old_values(targets, ops)
+        if resting:
+            resting.note_diffed(targets, seen)
         if options.mode is not Mode.APPLY:
             if ops and not marker.exists:
                 await marker.try_creating()
@@ -244,6 +260,7 @@ class ClusterSync:
         await find_late_binding(api, seen)
         autoscaled = scaled_by_others(targets, seen.live)
         await self._collector.after_sync(api, Synced(seen, autoscaled, not options.scope.intents, bool(self.changes)))
+        await render_late(t for t in targets if t.work.unrendered and not (resting and resting.keeps_status(t, seen)))
         after = status.reached(self._before, targets, seen, pruning, ownership, options.now, resting)
         works, cluster = [target.work for target in targets if target.in_scope], self._assignment.cluster
         after = await checked(after, works, cluster, options.prometheus, options.now, options.timeout)
@@ -262,9 +279,10 @@ class ClusterSync:
     async def _observe(self, api: Api, marker: Marker) -> Observation:
         now, before, ownership = self._options.now, self._before, self._ownership
         manifests = (m for target in self._targets for m in (*target.work.manifests, *(target.work.hooks or ())))
-        bodies = [each.body for each in manifests if not each.policy.is_skipped]
+        desired = {(each.body["apiVersion"], each.id.type.kind) for each in manifests if not each.policy.is_skipped}
+        desired.update(*(target.work.unrendered.kinds for target in self._targets if target.work.unrendered))
         self._kinds = _kinds(before)
-        seen = await observe(api, ownership, bodies, marker.kinds | self._kinds | {NAMESPACE}, self._namespaces)
+        seen = await observe(api, ownership, desired, marker.kinds | self._kinds | {NAMESPACE}, self._namespaces)
         seen.time, runs_ours = now, self._find(seen)
         self._before = await identified(api, self._assignment, marker, before, now, runs_ours=runs_ours)
         self._kinds = self._kinds if self._before.targets is before.targets else _kinds(self._before)
@@ -302,7 +320,7 @@ class ClusterSync:
     def _report(self, after: ClusterStatus | None) -> SyncReport:
         changes = self.changes
         if changes and self._found and self._assignment.baseline is not None:
-            changes = tuple(attributed(changes, self._targets, self._assignment, self._found, self._ownership))
+            changes = tuple(attributed(changes, self._targets, self._with_baseline, self._found, self._ownership))
         problems = [*self._collector.problems, *self._problems]
         problems += (p for t in self._targets if t.in_scope for p in (*t.problems, *t.notices))
         after = after if self._options.mode is Mode.APPLY else None

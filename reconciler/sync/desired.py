@@ -47,6 +47,9 @@ def fill_desired(
         intent, home, desired = work.intent, work.namespace or work.intent, list[DesiredObject]()
         target.desired, target.hooks, target.untouched = desired, [], set()
         is_unmarked, is_at_home = is_offline and target.earlier is UNSEEN, False
+        if work.unrendered:
+            desired += [DesiredObject(identity, seen.live[identity], None) for identity in target.found]
+            is_at_home = home in [identity.namespace for identity in target.found]
         for manifest in (*work.manifests, *work.hooks) if work.hooks else work.manifests:
             identity, policy = manifest.id, manifest.policy
             is_marked = not is_unmarked or identity in seen.live or identity.type in namespaced

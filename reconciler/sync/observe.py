@@ -36,12 +36,13 @@ class Observation(Struct):
 async def observe(
     api: Api,
     ownership: Ownership,
-    desired: Iterable[Json],
+    desired: Iterable[tuple[str, str]],
     earlier: Iterable[GroupKind],
     namespaces: Sequence[str] | None,
 ) -> Observation:
+    """`desired` has each apiVersion and kind once."""
     versions: dict[GroupKind, list[str]] = {kind: [] for kind in earlier}
-    for api_version, kind in sorted({(body["apiVersion"], body["kind"]) for body in desired}):
+    for api_version, kind in sorted(desired):
         versions.setdefault(GroupKind.at(api_version, kind), []).append(api_version)
     seen = Observation()
 

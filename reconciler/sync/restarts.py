@@ -88,9 +88,13 @@ def _data(body: Json) -> Json:
     return {key: body[key] for key in ("data", "binaryData") if body.get(key)}
 
 
+def changed_configuration(ops: Sequence[Operation]) -> set[ObjectId]:
+    return {op.desired.id for op in ops for field in op.fields if field.path.startswith(("data", "binaryData"))}
+
+
 def warn_of_old_values(targets: Sequence[TargetSync], ops: Sequence[Operation]) -> None:
     """A mounted file picks up a changed ConfigMap eventually. An environment variable or `subPath` mount never does."""
-    changed = {op.desired.id for op in ops for field in op.fields if field.path.startswith(("data", "binaryData"))}
+    changed = changed_configuration(ops)
     renewed = {op.desired.id for op in ops if op.verb == "create" or op.change.restarts} if changed else ()
     for target in targets if changed else ():
         for item in (each for each in target.desired if each.id.type in ROLLED_OUT and each.id not in renewed):

@@ -39,7 +39,7 @@ class DesiredObject(Struct, frozen=True):
     body: Json
     """For an encrypted Secret, with ciphertext in place of its values. That is never sent."""
     manifest: Manifest | None
-    """None for the intent's own namespace, which is created if absent and otherwise left alone."""
+    """None for what only has to exist: the intent's own namespace, and the live objects of an unrendered target."""
     set_once: tuple[FieldPath, ...] = ()
     is_changed: bool = False
     """Apply the object even if its hash is unchanged."""
@@ -92,6 +92,8 @@ class TargetSync(Struct, eq=False):
     """The target's objects are created with no dry run, and deleted again if one is refused."""
     digest: str | None = None
     """Of its desired and live objects, if it may rest. The diff clears it unless all pass the fast test."""
+    unrendered_digest: str | None = None
+    """Like `digest`, but with the inputs of the render in place of its result."""
     is_resting: bool = False
 
     @property

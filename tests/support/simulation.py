@@ -84,6 +84,7 @@ class Simulation(Model):
             return reconciler.step(StepInput(may_push=None))
 
     def sync(self, assignments, options, *_):
+        assignments = {n: replace(a, targets=tuple(t.rendered for t in a.targets)) for n, a in assignments.items()}
         reports = [SyncReport(name, options, self._synced(name, each), ()) for name, each in assignments.items()]
         self.seen.append(dict(self.live))
         return reports

@@ -156,5 +156,5 @@ def _checked(checks: list[Callable[[Part], None]], part: Part) -> Part:
 
 
 _schema = cache(core_schema)
-_validator: Callable[[type[Part]], SchemaValidator] = cache(lambda kind: SchemaValidator(_schema(kind)))
-_serializer: Callable[[type[Part]], SchemaSerializer] = cache(lambda kind: SchemaSerializer(_schema(kind)))
+_validator: Callable[[Any], SchemaValidator] = cache(lambda kind: SchemaValidator(_schema(kind)))
+_serializer: Callable[[Any], SchemaSerializer] = cache(lambda kind: SchemaSerializer(_schema(kind)))

@@ -18,6 +18,7 @@ from reconciler.model.k8s.objects import (
     CRD,
     FLEET_LABEL,
     JOB,
+    NAMESPACE,
     POD,
     REPLICAS,
     GroupKind,
@@ -87,7 +88,7 @@ class Differ:
     ) -> list[Operation]:
         """Namespaces and CRDs go first, as the server cannot validate an object that needs one not yet created."""
         clear = (target for target in targets if target.is_clear)
-        desired = [(t, item) for t in clear for item in t.desired if not (t.is_resting and item.manifest)]
+        desired = [(t, item) for t in clear for item in t.desired if not t.is_resting or item.id.type == NAMESPACE]
         first = await self._diff_all([pair for pair in desired if kind_rank(pair[1].id.type) == FOUNDATION])
         for op in first:
             if op.desired.id.type == CRD and op.target.is_clear:
