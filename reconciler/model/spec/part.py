@@ -103,6 +103,9 @@ class Part:
     def __eq__(self, other: object) -> bool:
         return self is other or (type(other) is type(self) and self._values() == other._values())
 
+    def __hash__(self) -> int:
+        return hash(self._values())
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}{dict(zip(self.fields, self._values(), strict=True))}"
 
