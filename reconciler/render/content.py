@@ -6,7 +6,7 @@ from contextlib import suppress
 from reconciler.model.decisions import Release, Size
 from reconciler.model.k8s.objects import SECRET, Manifest
 from reconciler.model.problems import Refusal
-from reconciler.model.spec.cluster import Cluster
+from reconciler.model.spec.cluster import Cluster, Toleration
 from reconciler.model.values import digest
 from reconciler.render.intent import IntentRenderer
 from reconciler.render.sources.helm_clock import ANY_TIME
@@ -38,7 +38,7 @@ def is_alike(one: IntentRenderer, other: IntentRenderer, then: Cluster, now: Clu
 
 def content_digest(renderer: IntentRenderer, cluster: Cluster, view: View | None = None) -> str | None:
     """The digest that an Approval records. None if the intent does not render for this cluster."""
-    spec, pools = renderer.intent.spec, [(p.name, p.node_selector, repr(p.tolerations)) for p in cluster.spec.pools]
+    spec, pools = renderer.intent.spec, [(p.name, p.node_selector, _spelled(p.tolerations)) for p in cluster.spec.pools]
     content: list[object] = [renderer.attempt, pools, rendered := at_each_size(renderer, cluster, None, view)]
     try:
         if (chart := renderer.chart_on(cluster, view)) and any(chart[0].asks(chart[1])):
@@ -51,6 +51,12 @@ def content_digest(renderer: IntentRenderer, cluster: Cluster, view: View | None
     except Refusal:
         return None
     return digest(content) if rendered else None
+
+
+def _spelled(tolerations: Iterable[Toleration]) -> str:
+    """Users have committed Approvals that depend on this text."""
+    fields = (f"key={t.key!r}, operator={t.operator!r}, value={t.value!r}, effect={t.effect!r}" for t in tolerations)
+    return f"[{', '.join(f'Toleration({each})' for each in fields)}]"
 
 
 def at_each_size(

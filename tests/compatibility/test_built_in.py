@@ -13,8 +13,9 @@ import yaml
 
 from reconciler.documents.folder import BUILT_IN
 from reconciler.documents.load import load_fleet
+from reconciler.render.content import content_digest
 from tests.support.fleet import cli, deployment
-from tests.support.planning import Memory
+from tests.support.planning import Memory, Model, pool
 
 FLEET = Path(__file__).with_name("built-in")
 FLAVORS = {
@@ -80,3 +81,13 @@ def test_a_policy_prefers_what_it_always_has():
 
 def test_no_flavor_is_added_as_auto_would_then_choose_another():
     assert load_fleet(Memory({})).flavors.keys() == FLAVORS.keys()
+
+
+def test_an_approval_has_the_digest_that_it_always_had():
+    model = Model()
+    tolerations = [{"key": "gpu", "value": "yes", "effect": "NoSchedule"}, {"operator": "Exists"}]
+    model.cluster("a", pool(4, 1) | {"nodeSelector": {"pool": "gpu"}, "tolerations": tolerations})
+    model.intent("shop", deployment("web"), clusters=["a"])
+    model.commit()
+    fleet, renderer = model.planner.fleet, model.planner.renderer
+    assert content_digest(renderer.of(fleet.intents["shop"]), fleet.clusters["a"]) == "6ba959165311b261b3047d2174ccc25f"
