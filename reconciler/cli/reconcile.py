@@ -24,7 +24,6 @@ from reconciler.cli.options import (
     prometheus_options,
     shared_options,
 )
-from reconciler.kube import startup
 
 if TYPE_CHECKING:
     from reconciler.kube.connections import Connections
@@ -174,7 +173,6 @@ def reconcile(
 
 def _connections(options: Options) -> "Connections":
     """Made before the engine is imported, as that is most of the time for which the servers can work ahead."""
-    startup.import_aiohttp()
     from reconciler.documents.cache import Cached
     from reconciler.kube.connections import Connections
     from reconciler.kube.connector import Connector

@@ -9,7 +9,7 @@ from contextlib import suppress
 from html import escape
 from typing import NamedTuple
 
-import aiohttp
+import orjson
 
 from reconciler.controller.config import Config
 from reconciler.controller.election import Election
@@ -20,7 +20,6 @@ from reconciler.kube.api import connect
 from reconciler.kube.connector import Connector
 from reconciler.kube.discovery import EVENTS
 from reconciler.kube.errors import ApiError, Unreachable
-from reconciler.kube.tls import trusting
 from reconciler.model.k8s.units import moment
 from reconciler.model.problems import Problem, listing
 from reconciler.model.results.summaries import history_line
@@ -110,13 +109,12 @@ class Notifier:
             return
         # Slack reads <...> as a link or a mention, and these three escapes are all that it knows.
         text = listing((escape(note.text[:500], quote=False) for note in notes), _MOST, "\n")
+        body = orjson.dumps({"text": text, "mrkdwn": False, "unfurl_links": False})
         try:
-            async with http.session(url, timeout=aiohttp.ClientTimeout(total=10)) as session:
-                body = {"text": text, "mrkdwn": False, "unfurl_links": False}
-                async with session.post(url, json=body, ssl=trusting(), allow_redirects=False) as response:
-                    cause = f"HTTP status {response.status}" if response.status >= 300 else None
-        except http.FAILURES as error:
-            cause = http.cause(error)
+            response = await http.request("POST", url, [("Content-Type", "application/json")], body, 10, 1000)
+            cause = f"HTTP status {response.status}" if response.status >= 300 else None
+        except http.Failure as error:
+            cause = str(error)
         if cause:
             log.warning("a notification was not delivered: %s", cause)
 

@@ -4,17 +4,14 @@ import builtins
 import copy
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from reconciler.kube.credentials import Credentials
 from reconciler.kube.discovery import Discovery, Resource
 from reconciler.kube.errors import ApiError, or_none
-from reconciler.kube.startup import open_transport
+from reconciler.kube.transport import Transport
 from reconciler.model.k8s.objects import ObjectId
 from reconciler.model.values import Json, dig
-
-if TYPE_CHECKING:
-    from reconciler.kube.transport import Transport
 
 PAGE_SIZE = 500
 MERGE_PATCH = "application/merge-patch+json"
@@ -23,7 +20,7 @@ _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,ap
 
 
 class Api:
-    def __init__(self, transport: "Transport", manager: str) -> None:
+    def __init__(self, transport: Transport, manager: str) -> None:
         self.manager = manager
         self.timeout, self.address = transport.timeout, transport.address
         self.discovery = Discovery(transport)
@@ -134,5 +131,5 @@ def _path(resource: Resource, body: Json) -> str:
 async def connect(
     credentials: Credentials, manager: str, timeout: float, on_answer: Callable[[], None] = lambda: None
 ) -> AsyncIterator[Api]:
-    async with open_transport(credentials, timeout, on_answer) as transport:
+    async with Transport(credentials, timeout, on_answer=on_answer) as transport:
         yield Api(transport, manager)

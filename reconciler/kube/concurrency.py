@@ -19,6 +19,9 @@ class Slots:
         self._count, self._waiting = FEWEST, 0
 
     async def __aenter__(self) -> None:
+        if self._count == MOST:
+            await self._free.acquire()
+            return
         self._waiting += 1
         if self._waiting > QUEUE_A_SLOT * self._count:
             self._add_one()

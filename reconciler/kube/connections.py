@@ -12,12 +12,12 @@ from reconciler.kube.api import Api
 from reconciler.kube.connector import Connector
 from reconciler.kube.credentials import Credentials
 from reconciler.kube.errors import Unreachable
+from reconciler.kube.http import Session
 from reconciler.kube.loop import Loop
 from reconciler.kube.prefetch import Prefetch, PrefetchedApi, Reads
-from reconciler.kube.startup import open_transport
+from reconciler.kube.transport import Transport
 
 if TYPE_CHECKING:
-    from reconciler.kube.http import Session
     from reconciler.model.spec.cluster import Cluster
 
 MOST_KEPT = 32
@@ -38,7 +38,7 @@ class Connections:
         """Starts the reads that the file lists, in the background. `close` puts this run's there."""
 
         async def one(credentials: Credentials, prefetch: Prefetch) -> None:
-            async with open_transport(credentials, timeout, session=self._session(credentials)) as transport:
+            async with Transport(credentials, timeout, session=self._session(credentials)) as transport:
                 await prefetch.run(Api(transport, "reconciler"))
 
         async def everywhere(jobs: list[tuple[Credentials, Prefetch]]) -> None:
@@ -62,17 +62,15 @@ class Connections:
     ) -> AsyncIterator[Api]:
         connection, credentials = self.connector.connection(cluster), await self.connector.credentials(cluster)
         session = None if connection.secret_ref else self._session(credentials)  # A Secret is read for each round.
-        async with open_transport(credentials, timeout, on_answer, session) as transport:
+        async with Transport(credentials, timeout, on_answer=on_answer, session=session) as transport:
             yield (api := PrefetchedApi(transport, manager, self._prefetches.get((cluster.name, credentials))))
         if api.reads and session and not (connection.in_cluster or connection.auth):
             self._reads[cluster.name] = connection.context or cluster.name, api.reads
             self._prefetches.pop((cluster.name, credentials), None)
 
-    def _session(self, credentials: Credentials) -> "Session | None":
-        from reconciler.kube import http
-
+    def _session(self, credentials: Credentials) -> Session | None:
         if credentials not in self._kept and len(self._kept) < MOST_KEPT:
-            self._kept[credentials] = http.session(credentials.server, credentials.proxy)
+            self._kept[credentials] = Session(credentials.server, credentials.proxy)
         return self._kept.get(credentials)
 
     def close(self) -> None:

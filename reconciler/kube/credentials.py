@@ -1,14 +1,12 @@
 """One API server's address, TLS settings and credentials, given as a kubeconfig's `cluster` and `user` entries."""
 
 import base64
-import ssl
-import tempfile
 from pathlib import Path
 from urllib.parse import quote
 
 from reconciler.kube.auth.issuer import Issued, Issuer
 from reconciler.kube.errors import Unreachable
-from reconciler.kube.tls import Tls, trusting
+from reconciler.kube.tls import Tls
 from reconciler.model.values import Json, digest
 
 _IMPERSONATE = {"as": "Impersonate-User", "as-uid": "Impersonate-Uid"}
@@ -35,7 +33,7 @@ class Credentials:
     @property
     def address(self) -> str:
         """The digest of the server's URL and its CA."""
-        return digest([self.server, self.tls.server_name, pem(self._cluster, _AUTHORITY).split()])
+        return digest([self.server, self.tls.server_name, self.tls.authority.split()])
 
     @property
     def signs_in(self) -> bool:
@@ -73,19 +71,14 @@ class Credentials:
 
     def _tls(self) -> Tls:
         issued = self.issued or Issued()
-        try:
-            context = trusting(pem(self._cluster, _AUTHORITY))
-            context.server_name = self._cluster.get("tls-server-name") or None
-            if self._cluster.get("insecure-skip-tls-verify"):
-                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-            if certificate := issued.certificate or pem(self._user, "client-certificate"):
-                key = issued.key or pem(self._user, "client-key")
-                with tempfile.TemporaryDirectory() as folder:  # `ssl` loads keys from files only.
-                    (file := Path(folder, "client.pem")).write_text(f"{certificate}\n{key}")
-                    context.load_cert_chain(file, password="")
-        except (ssl.SSLError, ValueError) as error:
-            raise Unreachable(f"its certificates cannot be used: {error}") from None
-        return context
+        certificate = issued.certificate or pem(self._user, "client-certificate")
+        return Tls(
+            pem(self._cluster, _AUTHORITY),
+            self._cluster.get("tls-server-name") or None,
+            bool(self._cluster.get("insecure-skip-tls-verify")),
+            certificate,
+            (issued.key or pem(self._user, "client-key")) if certificate else "",
+        )
 
 
 def pem(entry: Json, key: str) -> str:

@@ -2,18 +2,15 @@
 
 import asyncio
 from contextlib import suppress
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from msgspec import Struct
 
 from reconciler.kube.errors import ApiError, Unreachable, or_none
+from reconciler.kube.transport import Transport
 from reconciler.model.k8s.objects import GroupKind
 from reconciler.model.structs import equal_but_for
 from reconciler.model.values import Json, dig
-
-if TYPE_CHECKING:
-    from reconciler.kube.transport import Transport
 
 
 class Resource(Struct, frozen=True):
@@ -61,7 +58,7 @@ def _root(api_version: str) -> str:
 
 
 class Discovery:
-    def __init__(self, transport: "Transport") -> None:
+    def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._answers: dict[str, asyncio.Task[Json]] = {}
 

@@ -3,17 +3,13 @@
 import logging
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
-from msgspec import Struct
+from msgspec import Struct, json
 
-from reconciler.kube.tls import trusting
+from reconciler.kube import http
 from reconciler.model.problems import Refusal
 from reconciler.model.results.commit_status import CommitStatus
-
-if TYPE_CHECKING:
-    from aiohttp import ClientSession
 
 log = logging.getLogger(__name__)
 
@@ -55,29 +51,22 @@ class GitHost(Struct, frozen=True):
 
     async def post(self, statuses: Sequence[CommitStatus], context: str) -> list[CommitStatus]:
         """Returns the statuses that need not be sent again. A failure is logged, not raised."""
-        import aiohttp
-
-        from reconciler.kube import http
-
         done = []
-        async with http.session(self.api, timeout=aiohttp.ClientTimeout(total=_TIMEOUT)) as session:
-            for status in statuses:
-                try:
-                    code, text = await self._post(session, status, context)
-                except http.FAILURES as error:
-                    log.warning("a commit status was not posted to %s: %s", self.api, http.cause(error))
-                    break
-                # GitLab refuses a second pending status for a commit.
-                if code >= 300 and "Cannot transition status" not in text:
-                    way_out = f"Check {TOKEN} and its right to write statuses." if code < 500 else ""
-                    log.warning("a commit status was not posted: %s answered %d. %s", self.api, code, way_out)
-                    break
-                done.append(status)
+        for status in statuses:
+            try:
+                answer = await self._post(status, context)
+            except http.Failure as error:
+                log.warning("a commit status was not posted to %s: %s", self.api, error)
+                break
+            # GitLab refuses a second pending status for a commit.
+            if (code := answer.status) >= 300 and b"Cannot transition status" not in answer.body:
+                way_out = f"Check {TOKEN} and its right to write statuses." if code < 500 else ""
+                log.warning("a commit status was not posted: %s answered %d. %s", self.api, code, way_out)
+                break
+            done.append(status)
         return done
 
-    async def _post(self, session: "ClientSession", status: CommitStatus, context: str) -> tuple[int, str]:
-        from yarl import URL
-
+    async def _post(self, status: CommitStatus, context: str) -> http.Response:
         text = re.sub("[^\0-\uffff]", "?", " ".join(status.description.split()))
         text = text if len(text) <= MAX_DESCRIPTION else text[: MAX_DESCRIPTION - 1] + "…"
         if self.provider == "gitlab":
@@ -87,6 +76,8 @@ class GitHost(Struct, frozen=True):
             scheme = "token" if self.provider == "gitea" else "Bearer"
             path, headers = f"repos/{quote(self.project)}", {"Authorization": f"{scheme} {self.token}"}
             body = {"state": status.state, "context": context, "description": text}
-        url = URL(f"{self.api}/{path}/statuses/{status.commit}", encoded=True)
-        async with session.post(url, json=body, headers=headers, ssl=trusting(), allow_redirects=False) as answer:
-            return answer.status, (await answer.content.read(1000)).decode(errors="replace")
+        url, sent = (
+            f"{self.api}/{path}/statuses/{status.commit}",
+            [*headers.items(), ("Content-Type", "application/json")],
+        )
+        return await http.request("POST", url, sent, json.encode(body), _TIMEOUT, most_bytes=1000)

@@ -1,57 +1,219 @@
-"""HTTP sessions that choose their proxy as kubectl does."""
+"""HTTP requests to one server, by libcurl. No redirect is followed, as credentials would go along."""
 
+import asyncio
 import os
-from typing import Any
+import re
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from typing import Any, Self
+from urllib.parse import urlsplit
 
-import aiohttp
-from yarl import URL
+import pycurl
+from msgspec import Struct, field
 
 from reconciler import __version__
-from reconciler.proxies import proxy_for
+from reconciler.kube.tls import Tls
+from reconciler.proxies import PORTS, proxy_for
 
-Session = aiohttp.ClientSession
-FAILURES = (aiohttp.ClientError, OSError, EOFError, UnicodeError)
+Headers = Iterable[tuple[str, str]]
+
+_MOST_IDLE_CONNECTIONS = 32
+_CONTROL = re.compile("[\0-\x08\x0a-\x1f\x7f]")
+_ALWAYS = (
+    (pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS),
+    # With HTTP/2, libcurl 8.24 now and then stalls one of a connection's requests until its deadline.
+    (pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1),
+    (pycurl.USERAGENT, f"reconciler/{__version__}"),
+    (pycurl.ACCEPT_ENCODING, "gzip"),
+    (pycurl.PATH_AS_IS, 1),
+    (pycurl.NOPROXY, ""),  # It would read the environment by rules other than Go's.
+    (pycurl.NOSIGNAL, 1),
+)
 
 
-class SocksError(aiohttp.ClientError):
-    """The proxy cannot be reached, or will not connect us."""
+class Failure(Exception):
+    """No answer came. The message has no URL, which may hold a secret."""
 
 
-def session(url: str, proxy: str | None = None, **options: Any) -> Session:
-    """A session for one server. aiohttp's `trust_env` looks up the proxy in a thread per request, and reads .netrc."""
-    through = URL(proxy or proxy_for(url) or "")
-    if through.scheme in ("socks5", "socks5h"):
-        from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
+class Untrusted(Failure):
+    """The server's certificate does not verify."""
 
-        async def in_our_terms(
-            request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-        ) -> aiohttp.ClientResponse:
+
+class BadCertificate(Failure):
+    """A certificate or key that we were given cannot be read."""
+
+
+class Response(Struct):
+    lines: list[bytes] = field(default_factory=list)
+    """The status line, and then the headers."""
+    body: bytearray = field(default_factory=bytearray)
+
+    @property
+    def status(self) -> int:
+        return int(self.lines[0].split()[1])
+
+    @property
+    def reason(self) -> str:
+        return b" ".join(self.lines[0].split()[2:]).decode(errors="replace") or "no reason given"
+
+    def header(self, name: str) -> str:
+        """Its values, joined by commas. `name` is in lower case."""
+        size = len(start := f"{name}:".encode())
+        found = [line[size:].strip() for line in self.lines if line[:size].lower() == start]
+        return b", ".join(found).decode(errors="replace")
+
+    def add_line(self, line: bytes) -> None:
+        if line.startswith(b"HTTP/"):  # What came before was a proxy's answer, or an interim one.
+            self.lines.clear()
+        self.lines.append(line)
+
+
+class Session:
+    """Keeps its connections. The caller sets each request's deadline."""
+
+    def __init__(self, url: str, proxy: str | None = None) -> None:
+        self._url, self._proxy = url, proxy
+        self._multi = pycurl.AsyncCurlMulti()
+        self._multi.setopt(pycurl.M_MAXCONNECTS, _MOST_IDLE_CONNECTIONS)
+        self._options: tuple[Tls, list[tuple[int, Any]]] | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._multi.aclose()
+
+    async def send(
+        self, method: str, path: str, headers: Headers, body: bytes | None, tls: Tls, most_bytes: int | None = None
+    ) -> Response:
+        """`path` is added to the session's URL as it is. An answer is cut off after `most_bytes`."""
+        response = Response()
+
+        def add_within_limit(chunk: bytes) -> int:
+            response.body += chunk
+            return len(chunk) if len(response.body) <= (most_bytes or 0) else 0
+
+        write = add_within_limit if most_bytes else response.body.extend
+        await self._perform(method, path, headers, body, tls, response, write)
+        return response
+
+    async def stream(
+        self, path: str, headers: Headers, tls: Tls, response: Response, deadline: float
+    ) -> AsyncGenerator[bytes]:
+        """The body of a GET, as it comes. `response` has the status by then. `deadline` is in the loop's time."""
+
+        async def perform() -> None:
+            async with asyncio.timeout_at(deadline):
+                await self._perform("GET", path, headers, None, tls, response, chunks.put_nowait)
+
+        chunks, transfer = asyncio.Queue[bytes | None](), asyncio.create_task(perform())
+        transfer.add_done_callback(lambda _: chunks.put_nowait(None))
+        try:
+            while (chunk := await chunks.get()) is not None:
+                yield chunk
+            await transfer
+        finally:
+            if not transfer.cancel() and not transfer.cancelled():
+                transfer.exception()  # Nobody is left to be told.
+
+    async def _perform(
+        self,
+        method: str,
+        path: str,
+        headers: Headers,
+        body: bytes | None,
+        tls: Tls,
+        response: Response,
+        write: Callable[[bytes], int | None],
+    ) -> None:
+        with closing(pycurl.Curl()) as curl:
             try:
-                return await send(request)
-            except (ProxyConnectionError, ProxyError, ProxyTimeoutError) as error:
-                raise SocksError(str(error)) from None
+                for option, value in (*self._shared(tls), *self._request(method, path, headers, body, tls)):
+                    curl.setopt(option, value)
+                curl.setopt(pycurl.HEADERFUNCTION, response.add_line)
+                curl.setopt(pycurl.WRITEFUNCTION, write)
+                await self._multi.perform(curl)
+            except asyncio.CancelledError:
+                with suppress(RuntimeError):  # It may have ended already.
+                    self._multi.remove_handle(curl)
+                raise
+            except pycurl.error as error:
+                if error.args[0] != pycurl.E_WRITE_ERROR or not response.body:
+                    raise self._failure(curl, *error.args) from None
+            except ValueError:
+                raise Failure("its address is not a URL") from None
+            except RuntimeError:
+                raise Failure("the connection was closed") from None
 
-        options["middlewares"] = (in_our_terms,)
-        options["connector"] = ProxyConnector(
-            through.host or "",
-            through.explicit_port or 1080,
-            username=through.user,
-            password=through.password,
-            rdns=True,
-            limit=0,
-        )
-    else:
-        options |= {"connector": aiohttp.TCPConnector(limit=0), "proxy": through or None}
-    headers = {"User-Agent": f"reconciler/{__version__}", **options.pop("headers", {})}
-    return aiohttp.ClientSession(headers=headers, cookie_jar=aiohttp.DummyCookieJar(), **options)
+    def _shared(self, tls: Tls) -> list[tuple[int, Any]]:
+        if self._options is None or self._options[0] is not tls:
+            self._options = tls, [*_ALWAYS, *tls.options(), *_proxy_options(self._proxy or proxy_for(self._url))]
+        return self._options[1]
+
+    def _request(
+        self, method: str, path: str, headers: Headers, body: bytes | None, tls: Tls
+    ) -> Iterator[tuple[int, Any]]:
+        url, lines = self._url, [f"{name}: {value}" if value else f"{name};" for name, value in headers]
+        if _CONTROL.search("".join(lines)):
+            raise Failure("a token or a name that is sent to it has a line break or a control character")
+        if tls.server_name and (parts := urlsplit(url)).scheme == "https":
+            host = parts.netloc.rpartition("@")[2]
+            url = parts._replace(netloc=_with_port(tls.server_name, parts.port or 443)).geturl()
+            yield pycurl.CONNECT_TO, [f"::{_with_port(parts.hostname or '', parts.port or 443)}"]
+            lines.append(f"Host: {host}")
+        yield pycurl.URL, (url + path).encode()
+        yield pycurl.HTTPHEADER, [line.encode() for line in (*lines, "Expect:")]
+        yield pycurl.CUSTOMREQUEST, method
+        if body is not None:
+            yield pycurl.POSTFIELDS, body
+
+    def _failure(self, curl: pycurl.Curl, code: int, message: str = "") -> Failure:
+        if (answer := curl.getinfo(pycurl.HTTP_CONNECTCODE)) >= 300:
+            return Failure(f"the proxy answered {answer}")
+        if code == pycurl.E_PEER_FAILED_VERIFICATION:
+            return Untrusted(message.removeprefix("SSL: "))
+        if code in (pycurl.E_SSL_CERTPROBLEM, pycurl.E_SSL_CACERT_BADFILE):
+            return BadCertificate(message)
+        number = curl.getinfo(pycurl.OS_ERRNO) if code in _SYSTEM_ERRORS else 0
+        is_at_proxy = code in _PROXY_ERRORS and (self._proxy or proxy_for(self._url))
+        cause = os.strerror(number) if number else _CAUSES.get(code, f"libcurl error {code}")
+        return Failure(f"at the proxy: {cause}" if is_at_proxy else cause)
 
 
-def cause(error: BaseException) -> str:
-    """Describe an error without its own text, which may contain a URL with a secret in it."""
-    if isinstance(error, aiohttp.ClientHttpProxyError):
-        return f"the proxy answered {error.status}"
-    if isinstance(error, SocksError):
-        return f"at the proxy: {error}"
-    number = error.errno if isinstance(error, OSError) and not isinstance(error, aiohttp.ClientSSLError) else None
-    place = "at the proxy: " * isinstance(error, aiohttp.ClientProxyConnectionError)
-    return place + (os.strerror(number) if number and number > 0 else type(error).__name__)
+_E_PROXY = 97  # pycurl has no name for it.
+_SYSTEM_ERRORS = (pycurl.E_COULDNT_CONNECT, pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR)
+_PROXY_ERRORS = (pycurl.E_COULDNT_CONNECT, pycurl.E_COULDNT_RESOLVE_PROXY, _E_PROXY)
+_CAUSES = {
+    **dict.fromkeys((pycurl.E_UNSUPPORTED_PROTOCOL, pycurl.E_FTP_WEIRD_SERVER_REPLY), "it does not speak HTTP"),
+    **dict.fromkeys((pycurl.E_COULDNT_RESOLVE_HOST, pycurl.E_COULDNT_RESOLVE_PROXY), "its name does not resolve"),
+    **dict.fromkeys((pycurl.E_GOT_NOTHING, pycurl.E_PARTIAL_FILE, *_SYSTEM_ERRORS), "the connection was closed"),
+    pycurl.E_URL_MALFORMAT: "its address is not a URL",
+    pycurl.E_SSL_CONNECT_ERROR: "the TLS handshake failed",
+    pycurl.E_OPERATION_TIMEDOUT: "timed out",
+    _E_PROXY: "it would not connect us",
+}
+
+
+def _with_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _proxy_options(proxy: str | None) -> Iterator[tuple[int, Any]]:
+    """As in Go, a SOCKS proxy resolves names itself, and the port of any other is its scheme's."""
+    yield pycurl.PROXY, re.sub("^socks5://", "socks5h://", proxy or "").encode()
+    if proxy and (parts := urlsplit(proxy)).port is None and parts.scheme in PORTS:
+        yield pycurl.PROXYPORT, PORTS[parts.scheme]
+
+
+async def request(
+    method: str, url: str, headers: Headers, body: bytes | None, timeout: float, most_bytes: int, tls: Tls | None = None
+) -> Response:
+    """One request on a connection of its own."""
+    try:
+        async with Session(url) as session, asyncio.timeout(timeout):
+            return await session.send(method, "", headers, body, tls or Tls(), most_bytes)
+    except TimeoutError:
+        raise Failure("timed out") from None

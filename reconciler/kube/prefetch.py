@@ -8,17 +8,14 @@ import asyncio
 import builtins
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from reconciler.kube.api import Api
 from reconciler.kube.discovery import CONFIG_MAPS, Resource
 from reconciler.kube.errors import ApiError, Unreachable
+from reconciler.kube.transport import Transport
 from reconciler.model.values import Json
-
-if TYPE_CHECKING:
-    from reconciler.kube.transport import Transport
 
 MAX_AGE_SECONDS = 3
 
@@ -60,7 +57,7 @@ class Prefetch:
 class PrefetchedApi(Api):
     """Answers label-selected LISTs from a prefetch where it can, and notes them for the next run's."""
 
-    def __init__(self, transport: "Transport", manager: str, prefetch: Prefetch | None) -> None:
+    def __init__(self, transport: Transport, manager: str, prefetch: Prefetch | None) -> None:
         super().__init__(transport, manager)
         self._prefetch = prefetch
         self._marker: Json | None = None

@@ -5,10 +5,12 @@ import ssl
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlencode
 
 from msgspec import Struct, field
 
-from reconciler.kube.tls import trusting
+from reconciler.kube import http
+from reconciler.kube.tls import Tls
 from reconciler.model.problems import Problem, Refusal
 
 MAX_ANSWER_BYTES = 16 * 2**20
@@ -21,7 +23,7 @@ class Unanswered(Exception):
 class PrometheusAccess(Struct, frozen=True):
     tokens: dict[str | None, str] = field(default_factory=dict)
     """Bearer tokens by server URL. The key None is the default."""
-    tls: ssl.SSLContext = field(default_factory=trusting)
+    tls: Tls = Tls()
 
     __repr__ = object.__repr__  # It holds credentials.
 
@@ -35,8 +37,11 @@ class PrometheusAccess(Struct, frozen=True):
             if not token or not all(0x20 < byte < 0x7F for byte in token):
                 raise Refusal(Problem("prometheus-access", "this must hold one bearer token, and no more", file=file))
             tokens[url.rstrip("/") or None] = token.decode()
+        if authority is None:
+            return cls(tokens)
         try:
-            return cls(tokens, trusting(file=authority))
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(authority)
+            return cls(tokens, Tls(authority.read_text("ascii", errors="ignore")))
         except ssl.SSLError:
             message = "this holds no certificate; give the authority's, as PEM"
             raise Refusal(Problem("prometheus-access", message, file=str(authority))) from None
@@ -52,35 +57,22 @@ class PrometheusClient:
 
     async def points(self, verb: str, **parameters: str | int) -> list[tuple[float, float]]:
         """The times and values of all the series that `query` or `query_range` gives."""
-        import aiohttp
-
-        from reconciler.kube import http
-
         if self._down:
             raise Unanswered(self._down)
-        body = bytearray()
+        url, headers = f"{self.url}/api/v1/{verb}?{urlencode(parameters)}", self._headers.items()
         try:
-            async with (
-                http.session(
-                    self.url, headers=self._headers, timeout=aiohttp.ClientTimeout(total=self._timeout)
-                ) as session,
-                # The token would go along to wherever a redirect leads.
-                session.get(
-                    f"{self.url}/api/v1/{verb}", params=parameters, ssl=self._tls, allow_redirects=False
-                ) as response,
-            ):
-                while chunk := await response.content.read(MAX_ANSWER_BYTES - len(body)):
-                    body += chunk
-        except (*http.FAILURES, ValueError) as error:
-            is_untrusted = isinstance(error, aiohttp.ClientConnectorCertificateError)
+            response = await http.request("GET", url, headers, None, self._timeout, MAX_ANSWER_BYTES, self._tls)
+        except http.Failure as error:
+            is_untrusted = isinstance(error, http.Untrusted)
             way_out = "Pass --prometheus-ca-file." if is_untrusted else "Check its URL, the network and --timeout."
-            cause = error if is_untrusted else "timed out" if isinstance(error, TimeoutError) else http.cause(error)
-            self._down = f"{self.url} cannot be reached: {cause}. {way_out}"
+            self._down = f"{self.url} cannot be reached: {error}. {way_out}"
             raise Unanswered(self._down) from None
         if response.status >= 300:
-            raise Unanswered(f"{self.url} answered {response.status}: {_cause(response.status, response.reason, body)}")
+            raise Unanswered(
+                f"{self.url} answered {response.status}: {_cause(response.status, response.reason, response.body)}"
+            )
         try:
-            answer = json.loads(body)
+            answer = json.loads(response.body)
             found = [each.get("values") or [each["value"]] for each in answer["data"]["result"]]
             points = [(float(time), float(value)) for series in found for time, value in series]
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -91,7 +83,7 @@ class PrometheusClient:
         return points
 
 
-def _cause(status: int, reason: str | None, body: bytearray) -> str:
+def _cause(status: int, reason: str, body: bytearray) -> str:
     if status in (401, 403):
         return "access is denied. Pass a token that it accepts with --prometheus-token-file."
     if status < 400:

@@ -1,27 +1,37 @@
-"""Verifying certificates as kubectl does."""
+"""Verifying a server as kubectl does, and signing in with a certificate."""
 
 import ssl
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
+import pycurl
+from msgspec import Struct
 
-class Tls(ssl.SSLContext):
+
+class Tls(Struct, frozen=True):
+    authority: str = ""
+    """The CAs to trust, as PEM. Default: the system's."""
     server_name: str | None = None
     """The name that the server's certificate is for, if that is not its host."""
+    is_insecure: bool = False
+    certificate: str = ""
+    key: str = ""
 
-    def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
-        # aiohttp's own option for this is lost on the way through a SOCKS proxy.
-        # Passed as bytes: a str may have no label over 63 bytes, and Teleport's names do.
-        options["server_hostname"] = self.server_name.encode() if self.server_name else options.get("server_hostname")
-        return super().wrap_bio(*arguments, **options)
+    __repr__ = object.__repr__  # It holds credentials.
 
-
-def trusting(pem: str = "", file: Path | None = None) -> Tls:
-    """A context that trusts these CAs, or else the system's. Python 3.13's default is stricter than Go and curl."""
-    context = Tls(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # An intermediate may be the anchor.
-    if pem or file:
-        context.load_verify_locations(cafile=file, cadata=pem or None)
-    else:
-        context.load_default_certs()
-    return context
+    def options(self) -> Iterator[tuple[int, Any]]:
+        """For libcurl. As in Go, a proxy that speaks TLS is held to the same authorities."""
+        system = None if self.authority else ssl.get_default_verify_paths()
+        if system is None:
+            yield from ((each, self.authority.encode()) for each in (pycurl.CAINFO_BLOB, pycurl.PROXY_CAINFO_BLOB))
+        elif system.cafile:
+            yield from ((each, system.cafile) for each in (pycurl.CAINFO, pycurl.PROXY_CAINFO))
+        # libcurl may have been built with a folder of authorities, which it would trust as well.
+        yield from ((each, system and system.capath) for each in (pycurl.CAPATH, pycurl.PROXY_CAPATH))
+        if self.is_insecure:
+            yield from ((each, 0) for each in (pycurl.SSL_VERIFYPEER, pycurl.SSL_VERIFYHOST))
+            yield from ((each, 0) for each in (pycurl.PROXY_SSL_VERIFYPEER, pycurl.PROXY_SSL_VERIFYHOST))
+        if self.certificate:
+            both = f"{self.certificate}\n{self.key}".encode()
+            yield from ((pycurl.SSLCERT_BLOB, both), (pycurl.SSLKEY_BLOB, both))
+            yield pycurl.KEYPASSWD, ""  # Or OpenSSL would ask for one at the terminal.

@@ -1,18 +1,17 @@
 """JSON over HTTP to one API server, with a deadline on every request."""
 
 import asyncio
-import asyncio.sslproto
 import copy
 import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from contextlib import aclosing, contextmanager, suppress
+from functools import lru_cache
 from itertools import count
 from typing import Any, Self
+from urllib.parse import urlencode
 
-import aiohttp
 import orjson
-from yarl import URL
 
 from reconciler.kube import http
 from reconciler.kube.auth.issuer import Issued
@@ -23,13 +22,9 @@ from reconciler.model.problems import listing
 from reconciler.model.values import Json, dig
 
 JSON = "application/json"
-_NO_LIMIT = aiohttp.ClientTimeout(total=None)
 _RETRIES = 10
 _SELF_REVIEW = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
-
-# asyncio gives each TLS connection a buffer of 256 KiB, which would be most of what a cluster costs a controller.
-asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
 
 # The server parses an apply body as YAML. These are changed or refused there unless escaped, whereas
 # an emoji is refused if it is escaped.
@@ -72,7 +67,7 @@ class Transport:
         return other
 
     async def __aenter__(self) -> Self:
-        self._session = self._given or http.session(self._credentials.server, self._credentials.proxy)
+        self._session = self._given or http.Session(self._credentials.server, self._credentials.proxy)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -89,8 +84,8 @@ class Transport:
 
     async def fetch(
         self, method: str, path: str, query: Mapping[str, str] | None = None, body: Any = None, kind: str = JSON
-    ) -> bytes:
-        url = URL(self._credentials.server + path, encoded=True).with_query(query)
+    ) -> bytearray:
+        url = _with_query(path, query)
         data = None if body is None else encode(body)
         if self._user and self._user not in self._confirmed and path != _SELF_REVIEW:
             await self._confirm(self._user)
@@ -108,26 +103,23 @@ class Transport:
 
         The server is asked to take at most `seconds`. The caller sets the deadline.
         """
-        url = URL(self._credentials.server + path, encoded=True).with_query(timeout=f"{seconds:g}s")
-        with suppress(Unreachable), self._failures(url):
-            async with self._open("GET", url, None, JSON, _NO_LIMIT) as response:
-                await response.read()
-                return response.status < 500
+        with suppress(Unreachable), self._failures():
+            return (await self._once("GET", _with_query(path, {"timeout": f"{seconds:g}s"}), None, JSON)).status < 500
         return False
 
     async def stream(self, path: str, query: Mapping[str, str], seconds: float) -> AsyncIterator[Json]:
         """The events of a watch that the server should end after `seconds`. Silence past that is an outage."""
-        url = URL(self._credentials.server + path, encoded=True).with_query({**query, "timeoutSeconds": int(seconds)})
+        url, response, rest = _with_query(path, {**query, "timeoutSeconds": f"{int(seconds)}"}), http.Response(), b""
         await self._sign_in()
-        with self._failures(url):
-            limit = aiohttp.ClientTimeout(total=seconds + self.timeout)
-            async with self._open("GET", url, None, JSON, limit) as response:
-                _require_success(response.status, b"" if response.status == 200 else await response.read())
-                rest = b""
-                async for chunk in response.content.iter_any():
-                    *lines, rest = (rest + chunk).split(b"\n")
+        deadline = asyncio.get_running_loop().time() + seconds + self.timeout
+        chunks = self._session.stream(url, self._headers(JSON), self._credentials.tls, response, deadline)
+        with self._failures():
+            async with aclosing(chunks):
+                async for chunk in chunks:
+                    *lines, rest = (rest + chunk).split(b"\n") if response.status == 200 else [rest + chunk]
                     for line in lines:
                         yield _parsed(line) or {}
+        _require_success(response.status, rest)
 
     async def _confirm(self, account: str) -> None:
         """Check that impersonation works: a proxy may drop the header or, as Teleport does, add our own groups."""
@@ -150,34 +142,33 @@ class Transport:
             await self._credentials.renew(self.timeout, rejected)
             return self._credentials.issued
 
-    async def _write(self, method: str, url: URL, data: bytes | None, kind: str) -> tuple[int, bytes]:
+    async def _write(self, method: str, url: str, data: bytes | None, kind: str) -> tuple[int, bytearray]:
         """If a write hangs while reads succeed, admission is blocking it, and the cluster is not unreachable."""
-        scope = found[0] if (found := re.search("/namespaces/[^/]+", url.path)) else url.path
+        scope = found[0] if (found := re.search("/namespaces/[^/?]+", url)) else url.partition("?")[0]
         message = f"the server gave no answer to a write here in {self.timeout:g}s. An admission webhook may hang."
         if time.monotonic() < self._stalled.get(scope, 0):
             raise ApiError(504, message)
         try:
             return await self._send(method, url, data, kind)
         except Silent:
-            status, _ = await self._send("GET", URL(f"{self._credentials.server}/version", encoded=True), None, JSON)
+            status, _ = await self._send("GET", "/version", None, JSON)
             if status >= 500:
                 raise
             self._stalled[scope] = time.monotonic() + self.timeout
             raise ApiError(504, message) from None
 
-    async def _send(self, method: str, url: URL, data: bytes | None, kind: str) -> tuple[int, bytes]:
-        with self._failures(url):
+    async def _send(self, method: str, url: str, data: bytes | None, kind: str) -> tuple[int, bytearray]:
+        with self._failures():
             async with asyncio.timeout(self.timeout) as deadline:
                 for attempt in count():
                     if method != "GET" and not self._may_write():
                         raise LeaseLost
-                    async with self._open(method, url, data, kind, _NO_LIMIT) as response:
-                        payload = await response.read()
+                    response = await self._once(method, url, data, kind)
                     self._on_answer()
-                    for quoted in _WARNING.findall(", ".join(response.headers.getall("Warning", ()))):
+                    for quoted in _WARNING.findall(response.header("warning")):
                         if self._warn:
                             self._warn(re.sub(r"\\(.)", r"\1", quoted))
-                    asked = response.headers.get("Retry-After", "")
+                    asked = response.header("retry-after") if response.status >= 429 else ""
                     delay = int(asked) if asked.isdecimal() else 1
                     # A busy or draining server sends Retry-After. If that is past the deadline, return its answer.
                     is_in_time = asyncio.get_running_loop().time() + delay < (deadline.when() or 0)
@@ -185,36 +176,39 @@ class Transport:
                     if not (is_passing and is_in_time and attempt < _RETRIES):
                         break
                     await asyncio.sleep(delay)
-        return response.status, payload
+        return response.status, response.body
 
-    def _open(
-        self, method: str, url: URL, data: bytes | None, kind: str, limit: aiohttp.ClientTimeout
-    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
-        credentials = self._credentials
-        return self._session.request(
-            method,
-            url,
-            data=data,
-            headers=[*credentials.headers(self._user), ("Content-Type", kind), ("Accept", self._accept)],
-            ssl=credentials.tls,
-            allow_redirects=False,
-            timeout=limit,
-        )
+    async def _once(self, method: str, url: str, data: bytes | None, kind: str) -> http.Response:
+        return await self._session.send(method, url, self._headers(kind), data, self._credentials.tls)
+
+    def _headers(self, kind: str) -> http.Headers:
+        return [*self._credentials.headers(self._user), ("Content-Type", kind), ("Accept", self._accept)]
 
     @contextmanager
-    def _failures(self, url: URL) -> Iterator[None]:
+    def _failures(self) -> Iterator[None]:
         try:
             yield
         except TimeoutError:
             raise Silent(f"the server gave no answer in {self.timeout:g}s") from None
-        except aiohttp.ClientConnectorCertificateError as error:
-            cause = getattr(error.certificate_error, "verify_message", "")
-            raise Unreachable(f"the server's certificate is not trusted ({cause}). Check its authority.") from None
-        except http.FAILURES as error:
-            raise Unreachable(f"the connection to {url.origin()} failed ({http.cause(error)})") from None
+        except http.Untrusted as error:
+            raise Unreachable(f"the server's certificate is not trusted ({error}). Check its authority.") from None
+        except http.BadCertificate as error:
+            raise Unreachable(f"its certificates cannot be used: {error}") from None
+        except http.Failure as error:
+            origin = re.sub(r"(//)(?:[^/]*@)?([^/]*).*", r"\1\2", self._credentials.server)
+            raise Unreachable(f"the connection to {origin} failed ({error})") from None
 
 
-def _require_success(status: int, payload: bytes) -> None:
+def _with_query(path: str, query: Mapping[str, str] | None) -> str:
+    return f"{path}?{_encoded(*query.items())}" if query else path
+
+
+@lru_cache(maxsize=64)
+def _encoded(*query: tuple[str, str]) -> str:
+    return urlencode(query, safe="/")
+
+
+def _require_success(status: int, payload: bytes | bytearray) -> None:
     if status == 401:
         raise Unauthorized("the server does not accept our credentials. Sign in again, or renew them.")
     if not 200 <= status < 300:
@@ -223,7 +217,7 @@ def _require_success(status: int, payload: bytes) -> None:
         raise ApiError(status, message, dig(answer, "reason") or "", dig(answer, "details", "causes") or ())
 
 
-def _parsed(payload: bytes) -> Any:
+def _parsed(payload: bytes | bytearray) -> Any:
     try:
         return orjson.loads(payload)
     except orjson.JSONDecodeError:

@@ -15,7 +15,17 @@ def test_help_imports_nothing_heavy():
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
     assert "click" in loaded
-    assert not loaded & {"pydantic_core", "pygit2", "aiohttp", "jinja2", "rich", "yaml", "deepdiff", "asyncio"}
+    assert not loaded & {
+        "pydantic_core",
+        "pygit2",
+        "aiohttp",
+        "pycurl",
+        "jinja2",
+        "rich",
+        "yaml",
+        "deepdiff",
+        "asyncio",
+    }
 
 
 @pytest.mark.parametrize(

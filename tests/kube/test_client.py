@@ -7,6 +7,7 @@ import sys
 import threading
 
 import pytest
+import trustme
 import yaml
 
 from reconciler.kube import api as api_module
@@ -18,6 +19,7 @@ from reconciler.kube.kubeconfig import Kubeconfig
 from reconciler.model.spec.connection import SecretRef
 from tests.support.clusters import Interceptor
 from tests.support.fleet import config_map, secret
+from tests.support.proxies import socks_proxy
 
 
 def using(kubeconfig, action, context="a", timeout=30):
@@ -213,6 +215,59 @@ def test_a_server_is_verified(clusters, tmp_path):
         using(tmp_path / "kubeconfig", look)
 
 
+def with_cluster(clusters, tmp_path, **fields):
+    config = yaml.safe_load(clusters.kubeconfig.read_text())
+    config["clusters"][0]["cluster"] |= fields
+    (tmp_path / "kubeconfig").write_text(yaml.safe_dump(config))
+    return tmp_path / "kubeconfig"
+
+
+def test_the_kubeconfigs_authority_is_the_only_one_that_is_trusted(clusters, tmp_path, monkeypatch):
+    clusters.sandbox.authority.cert_pem.write_to_path(tmp_path / "system.pem")
+    for variable in ("SSL_CERT_FILE", "CURL_CA_BUNDLE"):
+        monkeypatch.setenv(variable, str(tmp_path / "system.pem"))
+    other = {"certificate-authority-data": base64.b64encode(trustme.CA().cert_pem.bytes()).decode()}
+    with pytest.raises(Unreachable, match="not trusted"):
+        using(with_cluster(clusters, tmp_path, **other), look)
+    assert using(with_cluster(clusters, tmp_path, **other, **{"insecure-skip-tls-verify": True}), look) == "default"
+
+
+def test_a_server_may_be_verified_under_another_name_than_its_host(clusters, tmp_path):
+    moved = {"server": clusters.a.url.replace("127.0.0.1", "localhost")}
+    with pytest.raises(Unreachable, match="not trusted"):
+        using(with_cluster(clusters, tmp_path, **moved), look)
+    assert using(with_cluster(clusters, tmp_path, **moved, **{"tls-server-name": "127.0.0.1"}), look) == "default"
+
+
+@pytest.mark.parametrize(
+    ("user", "words"),
+    [
+        ({"token": "s3cret\r\nImpersonate-User: admin"}, "has a line break"),
+        ({"client-certificate-data": "czNjcmV0", "client-key-data": "czNjcmV0"}, "certificates cannot be used"),
+    ],
+)
+def test_a_broken_credential_is_named_and_not_shown(clusters, tmp_path, user, words):
+    with pytest.raises(Unreachable, match=words) as raised:
+        using(clusters.kubeconfig_with(tmp_path / "kubeconfig", user=user), look)
+    assert "s3cret" not in str(raised.value)
+
+
+def test_only_http_is_spoken(clusters, tmp_path):
+    (tmp_path / "api/v1/namespaces").mkdir(parents=True)
+    (tmp_path / "api/v1/namespaces/default").write_text('{"metadata": {"name": "default"}}')
+    with pytest.raises(Unreachable, match="does not speak HTTP"):
+        using(with_cluster(clusters, tmp_path, server=f"file://{tmp_path}"), look)
+
+
+def test_a_connection_is_kept_for_the_next_request(clusters, tmp_path):
+    async def look_often(api):
+        return [await look(api) for _ in range(20)]
+
+    with socks_proxy() as (url, asked):
+        assert using(with_cluster(clusters, tmp_path, **{"proxy-url": url}), look_often) == ["default"] * 20
+    assert len(asked) == 1
+
+
 def test_a_pass_trusts_the_systems_authorities_where_the_kubeconfig_names_none(fleet, clusters, tmp_path, monkeypatch):
     config = yaml.safe_load(clusters.kubeconfig.read_text())
     (tmp_path / "ca.pem").write_bytes(
@@ -278,7 +333,7 @@ def test_a_long_name_for_the_server_is_sent_as_it_is(clusters, tmp_path):
     config = yaml.safe_load(clusters.kubeconfig.read_text())
     config["clusters"][0]["cluster"]["tls-server-name"] = f"{'a' * 80}.test"
     (tmp_path / "kubeconfig").write_text(yaml.safe_dump(config))
-    with pytest.raises(Unreachable, match=f"not valid for '{'a' * 80}.test'"):
+    with pytest.raises(Unreachable, match=f"not trusted .* '{'a' * 80}.test'"):
         using(tmp_path / "kubeconfig", look)
 
 

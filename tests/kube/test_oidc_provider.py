@@ -80,4 +80,4 @@ def test_the_slow_libraries_are_not_loaded_for_a_token_that_is_fresh(signed_in, 
         [*command, "--kubeconfig", signed_in(**{"id-token": jwt(2100)})], capture_output=True, text=True
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert (done.returncode, loaded & {"aiohttp", "kubernetes", "boto3", "google.auth", "azure"}) == (0, {"aiohttp"})
+    assert (done.returncode, loaded & {"aiohttp", "kubernetes", "boto3", "google.auth", "azure"}) == (0, set())

@@ -2,16 +2,12 @@
 
 import os
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from reconciler.kube.auth.issuer import Issued
 from reconciler.kube.credentials import Credentials
 from reconciler.kube.errors import ApiError, Unauthorized, Unreachable
-from reconciler.kube.startup import open_transport
+from reconciler.kube.transport import Transport
 from reconciler.model.values import Json, dig
-
-if TYPE_CHECKING:
-    from reconciler.kube.transport import Transport
 
 _API = "authentication.k8s.io/v1"
 _REVIEW = f"/apis/{_API}/selfsubjectreviews"
@@ -22,7 +18,7 @@ _SECONDS = 600
 async def projected_token(home: Credentials, audience: str, deadline: float) -> Issued:
     """Uses TokenRequest, as the kubelet does for a projected volume, so that a new member needs no new volume."""
     try:
-        async with open_transport(home, deadline) as transport:
+        async with Transport(home, deadline) as transport:
             status = await _request(transport, audience)
     except (ApiError, Unreachable) as error:
         raise Unreachable(f"our own cluster gave no token for it: {error}") from None
@@ -31,7 +27,7 @@ async def projected_token(home: Credentials, audience: str, deadline: float) -> 
     return Issued(status["token"], datetime.fromisoformat(status["expirationTimestamp"]))
 
 
-async def _request(transport: "Transport", audience: str) -> Json:
+async def _request(transport: Transport, audience: str) -> Json:
     user = dig(await _who(transport), "status", "userInfo", "username") or ""
     if not user.startswith("system:serviceaccount:"):
         raise Unreachable(f"{user} is not a ServiceAccount. Outside a pod, give the cluster a context of its name.")
@@ -47,12 +43,12 @@ async def _request(transport: "Transport", audience: str) -> Json:
 
 
 async def _is_accepted(credentials: Credentials, deadline: float) -> bool:
-    async with open_transport(credentials, deadline) as transport:
+    async with Transport(credentials, deadline) as transport:
         try:
             return bool(await _who(transport))
         except Unauthorized:
             return False
 
 
-async def _who(transport: "Transport") -> Json:
+async def _who(transport: Transport) -> Json:
     return await transport.request("POST", _REVIEW, body={"apiVersion": _API, "kind": "SelfSubjectReview"})
