@@ -9,16 +9,8 @@ import os
 import sys
 import threading
 from contextlib import suppress
-from importlib import import_module
 
 from reconciler.cli.reconcile import reconcile as main
-
-# Each is a module with a command of that name.
-_ON_A_FLEET = ("controller", "validate", "render", "status", "history", "explain", "approve", "recommend")
-_FOR_SETTING_UP = ("init", "schema", "completion", "discover", "import_", "demo", "sandbox")
-
-for name in (*_ON_A_FLEET, *_FOR_SETTING_UP):
-    main.add_command(getattr(import_module(f"{__name__}.{name}"), name))
 
 __all__ = ["main", "run"]
 

@@ -2,8 +2,11 @@
 
 import os
 import sys
+from collections import UserDict
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
+from keyword import iskeyword
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +33,21 @@ if TYPE_CHECKING:
     from reconciler.model.results.result import Result
 
 
+_ON_A_FLEET = ("controller", "validate", "render", "status", "history", "explain", "approve", "recommend")
+_FOR_SETTING_UP = ("init", "schema", "completion", "discover", "import", "demo", "sandbox")
+
+
+class _Commands(UserDict[str, click.Command]):
+    """Each is in a module of its name, which is imported when it is asked for."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        if name not in self.data:
+            raise KeyError(name)
+        name += "_" * iskeyword(name)
+        command: click.Command = getattr(import_module(f"{__package__}.{name}"), name)
+        return command
+
+
 class _Root(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Options written before a command's name are that command's, and are never dropped in silence."""
@@ -46,6 +64,7 @@ class _Root(click.Group):
 
 @click.group(
     cls=_Root,
+    commands=_Commands.fromkeys((*_ON_A_FLEET, *_FOR_SETTING_UP)),
     invoke_without_command=True,
     subcommand_metavar="[COMMAND]",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import platformdirs
 import pygit2
-from filelock import FileLock
 
+from reconciler.locks import locked
 from reconciler.model.values import digest
 
 _HOST = re.compile(r"\|1\|[A-Za-z0-9+/]{27}=\|[A-Za-z0-9+/]{27}=|[][A-Za-z0-9_.:%-]{1,250}")
@@ -28,7 +28,7 @@ def use_known_hosts() -> None:
     )
     home = platformdirs.user_cache_path("reconciler") / "ssh" / digest(text)
     (copy := home / ".ssh/known_hosts").parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(home / "flock"):
+    with locked(home / "flock"):
         if not copy.exists() or copy.read_text("ascii") != text:
             copy.write_text(text, "ascii")
     pygit2.settings.homedir = str(home)

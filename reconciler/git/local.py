@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 import pygit2
-from filelock import FileLock
 from pygit2.enums import FileMode, Option, RepositoryOpenFlag
 
 from reconciler.git.config import entries, origin_url
 from reconciler.git.store import BRANCHES, TAGS, TRACKING, PushConflict, Store, Tip, refuse_other_formats
 from reconciler.git.tree import CommitTree
+from reconciler.locks import locked
 from reconciler.model.problems import Refusal
 
 pygit2.option(Option.SET_EXTENSIONS, ["partialclone"], 1)  # How git marked a partial clone until 2.24.
@@ -92,7 +92,7 @@ class LocalStore(Store):
 
     def advance(self, ref: str, old: str | None, new: str) -> None:
         gitdir = self.common_dir
-        with FileLock(gitdir / "reconciler.flock"):
+        with locked(gitdir / "reconciler.flock"):
             # Only we write this branch, under the lock above, so a git lock file was left by a killed pass.
             (gitdir / f"{ref}.lock").unlink(missing_ok=True)
             current = self.repository.references.get(ref)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import AbstractContextManager, nullcontext
 from urllib.parse import urlsplit
 
 import pygit2
@@ -38,3 +39,12 @@ def git_proxy(url: str, config: pygit2.Config) -> str | None:
         )
         raise Refusal.of("git-unreachable", message)
     return f"{proxy.scheme}://{proxy.netloc}" + f":{_DEFAULT_PORT}" * (proxy.port is None and proxy.scheme == "http")
+
+
+def routed(url: str, proxy: str | None, timeout: float) -> AbstractContextManager[tuple[str, str | None]]:
+    """The URL and the proxy to give libgit2."""
+    if proxy is None or (urlsplit(url).scheme == "https" and not (proxy.startswith("http://") and "@" in proxy)):
+        return nullcontext((url, proxy))
+    from reconciler.git.relay import relayed
+
+    return relayed(url, proxy, timeout)

@@ -19,12 +19,9 @@ _OF_ONE_HOP = ("host", "connection", "keep-alive", "proxy-connection", "transfer
 
 
 @contextmanager
-def routed(url: str, proxy: str | None, timeout: float) -> Iterator[tuple[str, str | None]]:
+def relayed(url: str, proxy: str, timeout: float) -> Iterator[tuple[str, str | None]]:
     """The URL and the proxy to give libgit2."""
     parts = urlsplit(url)
-    if proxy is None or (parts.scheme == "https" and not (proxy.startswith("http://") and "@" in proxy)):
-        yield url, proxy
-        return
     with _Relay(url, proxy, timeout) as relay:
         threading.Thread(target=relay.serve_forever, args=(0.01,), daemon=True).start()
         (user, at, _), here = parts.netloc.rpartition("@"), f"127.0.0.1:{relay.server_port}"

@@ -6,24 +6,23 @@ import re
 import shutil
 import socket
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import platformdirs
 import pygit2
-from filelock import FileLock, Timeout
 from pygit2.enums import ConfigLevel
 from pygit2.remotes import PushUpdate, RemoteHead
 
 from reconciler.git.access import Access, configure, without_password
 from reconciler.git.config import entries, origin_url, own_settings, rewritten, settings
 from reconciler.git.known_hosts import use_known_hosts
-from reconciler.git.proxy import git_proxy
-from reconciler.git.relay import routed
+from reconciler.git.proxy import git_proxy, routed
 from reconciler.git.store import BRANCHES, TAGS, TRACKING, PushConflict, Store, Tip, refuse_other_formats, short_ref
 from reconciler.git.tips import Tips
+from reconciler.locks import locked
 from reconciler.model.problems import Refusal
 
 # libgit2 never collects garbage. Past these, the mirror is dropped and fetched again as one pack.
@@ -78,7 +77,7 @@ class RemoteStore(Store):
 
     def close(self) -> None:
         super().close()
-        self._lock.release()
+        self._lock.close()
 
     @property
     def is_bloated(self) -> bool:
@@ -223,15 +222,15 @@ def _slug(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _claim_mirror(url: str) -> tuple[FileLock, Path]:
+def _claim_mirror(url: str) -> tuple[ExitStack, Path]:
     """Lock a mirror that no other process is using, so that nobody waits and stale git locks are safe to delete."""
     cache = platformdirs.user_cache_path("reconciler") / "git"
     cache.mkdir(parents=True, exist_ok=True, mode=0o700)
+    lock = ExitStack()
     for slot in count():
         folder = cache / f"{_slug(url)}-{slot}"
-        lock = FileLock(folder.with_suffix(".flock"), thread_local=False)
-        with suppress(Timeout):
-            lock.acquire(blocking=False)
+        with suppress(BlockingIOError):
+            lock.enter_context(locked(folder.with_suffix(".flock"), waits=False))
             break
     return lock, folder
 

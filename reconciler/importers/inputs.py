@@ -14,7 +14,7 @@ from reconciler.importers.output import Output
 from reconciler.model.problems import Origin, Refusal
 from reconciler.model.tree import MAX_FILE_BYTES
 from reconciler.model.values import dig
-from reconciler.render.sources.kustomize import NAMES
+from reconciler.render.sources.source import KUSTOMIZATIONS
 
 
 class Inputs(Struct):
@@ -43,7 +43,7 @@ def _files(path: Path, found: Inputs, out: Output, *, is_given: bool = False) ->
         yield from [path] * (is_given or (path.is_file() and path.suffix.lower() in (*SUFFIXES, ".xml")))
         return
     is_chart = (path / "Chart.yaml").exists()
-    if is_chart or (is_given and any((path / name).exists() for name in NAMES)):
+    if is_chart or (is_given and any((path / name).exists() for name in KUSTOMIZATIONS)):
         with suppress(*[Refusal] * (not (is_given and is_chart))):
             if made := gitops.made_by(path, out):
                 found.nodes += made

@@ -9,7 +9,7 @@ from reconciler.model.problems import Refusal
 from reconciler.model.spec.cluster import Cluster, Toleration
 from reconciler.model.values import digest
 from reconciler.render.intent import IntentRenderer
-from reconciler.render.sources.helm_clock import ANY_TIME
+from reconciler.render.sources.source import ANY_TIME
 from reconciler.render.topology import View
 
 

@@ -27,14 +27,13 @@ from reconciler.render.kinds import with_shapes
 from reconciler.render.networks import attached
 from reconciler.render.objects import to_manifests
 from reconciler.render.patches import matching, patched
-from reconciler.render.sops import decrypted
-from reconciler.render.sources.helm import Chart
 from reconciler.render.sources.source import Arguments, Notes, Source, Watched
 from reconciler.render.topology import Reads, View, described, names_of
 from reconciler.render.variant import Layer, Variant
 
 if TYPE_CHECKING:
     from reconciler.render.renderer import Renderer
+    from reconciler.render.sources.helm import Chart
 
 T = TypeVar("T")
 
@@ -179,7 +178,9 @@ class IntentRenderer:
 
         return tuple(replace(manifest, unseal=partial(real, index)) for index, manifest in enumerate(manifests))
 
-    def chart_on(self, cluster: Cluster, view: View | None = None) -> tuple[Chart, Arguments] | None:
+    def chart_on(self, cluster: Cluster, view: View | None = None) -> "tuple[Chart, Arguments] | None":
+        from reconciler.render.sources.helm import Chart
+
         def prepared(told: Callable[[], View], reads: Reads) -> tuple[Source, Arguments]:
             return self._prepared(
                 self._matched(cluster), self._names(Watched(partial(described, cluster)), told, reads)
@@ -227,7 +228,11 @@ class IntentRenderer:
         names, known = arguments.names, self._renderer.capabilities.get((release and release.capabilities) or "")
         if release and release.capabilities and known is None:
             raise Refusal.of("pin-lost", "the cluster's APIs that it was rendered for are no longer recorded")
-        decrypt = partial(decrypted, tenant=intent.tenant) if opens else None
+        decrypt = None
+        if opens:
+            from reconciler.render.sops import decrypted
+
+            decrypt = partial(decrypted, tenant=intent.tenant)
         arguments = replace(arguments, kubernetes_version=version, release=release, capabilities=known, decrypt=decrypt)
 
         def each(field: str) -> list[tuple[Any, Origin]]:

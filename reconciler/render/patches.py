@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import jsonpatch
-
 from reconciler.documents.read import Parsed
 from reconciler.model.k8s.objects import Manifest
 from reconciler.model.problems import Origin, suggestion
@@ -60,6 +58,8 @@ def patched(manifests: Sequence[Manifest], patches: Sequence[tuple[Patch, Origin
 
 
 def _json_patched(body: Json, operations: list[Json]) -> Any:
+    import jsonpatch
+
     for operation in operations:
         try:
             body = jsonpatch.apply_patch(body, [operation])

@@ -12,11 +12,10 @@ from reconciler.model.problems import Origin, Refusal, contained
 from reconciler.model.recording import Recording
 from reconciler.model.spec.cluster import Cluster
 from reconciler.model.spec.intent import Intent
-from reconciler.model.spec.source import SourceSpec
+from reconciler.model.spec.source import Helm, SourceSpec
 from reconciler.model.tree import Tree
 from reconciler.render.estimates import Estimates
 from reconciler.render.intent import IntentRenderer, Renders
-from reconciler.render.sources.helm import Chart
 from reconciler.render.sources.manifests import Inline, open_path
 from reconciler.render.sources.source import Source
 
@@ -43,12 +42,18 @@ def _template(tree: Tree, name: str, origin: Origin, *_: object) -> Source:
     return Template.open(tree, name, origin)
 
 
+def _chart(tree: Tree, helm: Helm, origin: Origin, around: Surroundings) -> Source:
+    from reconciler.render.sources.helm import Chart
+
+    return Chart(tree, helm, origin, around.fleet_tree, around.downloads)
+
+
 # Each opener takes the source's tree, its spec in the intent, that spec's origin, and the Surroundings.
 SOURCES: dict[str, Callable[[Tree, Any, Origin, Surroundings], Source]] = {
     "template": _template,
     "path": lambda tree, path, origin, around: open_path(tree, path, origin, around.fetch),
     "manifests": lambda _, manifests, origin, __: Inline(manifests, origin),
-    "helm": lambda tree, helm, origin, around: Chart(tree, helm, origin, around.fleet_tree, around.downloads),
+    "helm": _chart,
 }
 
 

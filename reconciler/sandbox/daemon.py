@@ -12,11 +12,12 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock, Timeout
 
+from reconciler.locks import locked
 from reconciler.model.problems import Problem, Refusal, counted
 from reconciler.model.spec.cluster import Cluster
 from reconciler.sandbox.clusters import Sandbox
@@ -32,8 +33,8 @@ def folder() -> Path:
     return platformdirs.user_cache_path("reconciler", ensure_exists=True) / "sandbox"
 
 
-def _lock() -> FileLock:
-    return FileLock(folder().with_suffix(".flock"))
+def _lock(*, waits: bool) -> AbstractContextManager[None]:
+    return locked(folder().with_suffix(".flock"), waits=waits)
 
 
 def start(clusters: Sequence[Cluster], programs: Path | None) -> Path:
@@ -74,12 +75,12 @@ def start(clusters: Sequence[Cluster], programs: Path | None) -> Path:
 def stop() -> bool:
     """Returns False if no sandbox was running."""
     try:
-        with _lock().acquire(blocking=False):
+        with _lock(waits=False):
             shutil.rmtree(folder(), ignore_errors=True)
             return False
-    except Timeout:
+    except BlockingIOError:
         os.kill(int((folder() / "pid").read_text()), signal.SIGTERM)
-    with _lock():
+    with _lock(waits=True):
         return True
 
 
@@ -88,7 +89,7 @@ def _serve() -> None:
     order = json.load(sys.stdin)
     clusters = [Cluster.parse(cluster) for cluster in order["clusters"]]
     try:
-        with _lock().acquire(blocking=False):
+        with _lock(waits=False):
             shutil.rmtree(folder(), ignore_errors=True)
             folder().mkdir(mode=0o700)
             (folder() / "pid").write_text(str(os.getpid()))
@@ -98,7 +99,7 @@ def _serve() -> None:
                     for stream in (sys.stdout, sys.stderr):
                         os.dup2(output.fileno(), stream.fileno())
                 signal.pause()
-    except Timeout:
+    except BlockingIOError:
         print('a sandbox is already running. Stop it with "reconcile sandbox down".')
     except Refusal as refusal:
         print(refusal)

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock
 
+from reconciler.locks import locked
 from reconciler.model.problems import Refusal, listing
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def install(packages: Sequence[str]) -> Path:
     """Install conda-forge packages once, and return the folder of their programs."""
     cache = platformdirs.user_cache_path("reconciler", ensure_exists=True)
     prefix = cache / "programs" / hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]
-    with FileLock(cache / "programs.flock"):
+    with locked(cache / "programs.flock"):
         if not (prefix / "complete").exists():
             require_extra("rattler")
             log.info("Installing %s from conda-forge into %s", listing(p.split()[0] for p in packages), prefix)

@@ -46,7 +46,6 @@ from reconciler.sync.operation import Operation
 from reconciler.sync.ownership import Ownership
 from reconciler.sync.preview.changes import list_changes
 from reconciler.sync.preview.drift import attributed
-from reconciler.sync.preview.offline import offline_operations, presumed
 from reconciler.sync.prune.delete import IsCurrent
 from reconciler.sync.prune.selection import HOLD_DATA, Pruning, by_label, select
 from reconciler.sync.prune.successors import spare_until_replaced
@@ -170,6 +169,8 @@ class ClusterSync:
         return self._report(None if code == "superseded" else lost)  # The writer that overtook us has newer status.
 
     def offline(self) -> SyncReport:
+        from reconciler.sync.preview.offline import offline_operations, presumed
+
         render_now(self._targets)
         assignment, ownership, targets = self._with_baseline, self._ownership, self._targets
         seen = presumed(assignment, ownership)
@@ -273,7 +274,7 @@ class ClusterSync:
         spare_on_rollback(with_jobs, seen)
         mark_attempts(with_jobs, seen)
         hold_back_times_to_live(with_jobs, seen)
-        for target in (target for target in self._targets if target.in_scope):
+        for target in (target for target in self._targets if target.in_scope and not target.work.unrendered):
             find_paused_changes(target, seen, pauses(target, seen))
 
     async def _observe(self, api: Api, marker: Marker) -> Observation:

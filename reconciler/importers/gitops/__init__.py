@@ -20,7 +20,7 @@ from reconciler.importers.output import Output, name_of
 from reconciler.model.problems import Origin, Refusal, listing
 from reconciler.model.structs import replace
 from reconciler.model.values import Json
-from reconciler.render.sources.kustomize import NAMES
+from reconciler.render.sources.source import KUSTOMIZATIONS
 
 # In conversion order, so that each kind finds the objects that earlier kinds deploy.
 _CONVERTERS: dict[str, Callable[[Found, Context], tuple[list[App], list[Found]]]] = {
@@ -104,7 +104,7 @@ def _lose_overlays(others: Sequence[Node], taken: Sequence[Found], repositories:
     """Report each unreferenced Kustomize folder that edits an Application, as someone may apply it by hand."""
     specs = {each.key[1::2]: each.node.raw.get("spec") for each in taken if argocd.is_own(each.node.raw)}
     for node in others if specs else ():
-        if (file := Path(node.origin.file)).name in NAMES and file.resolve() not in repositories.used:
+        if (file := Path(node.origin.file)).name in KUSTOMIZATIONS and file.resolve() not in repositories.used:
             root = next((each for each in file.resolve().parents if each in repositories.roots), None)
             with suppress(Refusal):
                 made = (_found(each, out) for each in made_by(file.parent, Output(out.options), root) or ())

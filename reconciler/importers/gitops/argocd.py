@@ -21,7 +21,7 @@ from reconciler.importers.output import Draft, given, name_of
 from reconciler.model.problems import Refusal
 from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig, merge, unexpandable
-from reconciler.render.sources.kustomize import kustomization_in
+from reconciler.render.sources.source import kustomization_in
 
 LOCAL_SERVER = "https://kubernetes.default.svc"
 SECRET_TYPE = "argocd.argoproj.io/secret-type"

@@ -17,7 +17,7 @@ from reconciler.importers.output import Draft, given
 from reconciler.model.k8s.objects import PRUNE_ANNOTATION, REPLACE_ANNOTATION
 from reconciler.model.problems import Origin
 from reconciler.model.values import Json, dig, unexpandable
-from reconciler.render.sources.kustomize import kustomization_in
+from reconciler.render.sources.source import kustomization_in
 
 _SUBSTITUTE = "kustomize.toolkit.fluxcd.io/substitute"
 _VARIABLE = re.compile(r"\$(\$)|\$\{(\w+)(?::?[-=]([^{}]*))?\}|(\$\{[^}]*\})")

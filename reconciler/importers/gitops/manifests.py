@@ -13,7 +13,8 @@ from reconciler.importers.output import Output, given
 from reconciler.model.problems import Origin, Refusal
 from reconciler.model.tree import Overlay, Tree
 from reconciler.model.values import Json, dig, maps_in
-from reconciler.render.sources.kustomize import NAMES, Kustomization, kustomization_in
+from reconciler.render.sources.kustomize import Kustomization
+from reconciler.render.sources.source import KUSTOMIZATIONS, kustomization_in
 
 _APPENDED = ("patches", "components", "labels")
 _BY_NAME = ("images", "replicas")
@@ -88,7 +89,7 @@ def built(source: Source, folder: str, edits: Json, origin: Origin, repositories
         own: object = next((each.value for each in read(tree.read(path), path)), {}) if path else {}
         if not isinstance(own, dict):
             raise origin.refusal("invalid-value", f"{path} is no kustomization")
-        path = path or posixpath.normpath(f"{folder}/{NAMES[0]}")
+        path = path or posixpath.normpath(f"{folder}/{KUSTOMIZATIONS[0]}")
         tree = Overlay({path: dumped(_edited(own, edits)).encode()}, tree)
     made = Kustomization(tree, folder, origin, repositories.fetch)
     written: dict[tuple[object, object], Origin] = {}

@@ -27,11 +27,11 @@ from reconciler.render.hooks import helm as hooks
 from reconciler.render.sources.background import result_of
 from reconciler.render.sources.charts import chart_files, pull, unpacked
 from reconciler.render.sources.generated import compared
-from reconciler.render.sources.helm_clock import ANY_TIME, at_time
+from reconciler.render.sources.helm_clock import at_time
 from reconciler.render.sources.helm_values import values_of
 from reconciler.render.sources.redaction import of_chart, without_values
 from reconciler.render.sources.scratch import Files, fingerprint, output_of, scratch
-from reconciler.render.sources.source import Arguments, Source
+from reconciler.render.sources.source import ANY_TIME, Arguments, Source
 
 _ASKS_RELEASE = re.compile(rb"\.Release\b(?!\.(Name|Namespace|Service)\b)|\bIs(Upgrade|Install)\b")
 _ASKS_CLUSTER = re.compile(rb"\bCapabilities\b")

@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 
 from reconciler.render.sources.charts import unpacked
 
 _QUOTED = rb'"(?:\\.|[^"\\\n])*+"|`[^`]*+`|/\*.*?(?:\*/|\Z)'
 _ACTION = re.compile(rb"(?s)\{\{(?:%s|(?!\}\}).)*+" % _QUOTED)
 _NOW_OR_QUOTED = re.compile(rb"(?s)%s|(?<![\w.$])now\b" % _QUOTED)
-
-ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
-"""For a render that is only compared with another."""
 
 
 def at_time(files: Mapping[str, bytes], time: datetime) -> dict[str, bytes]:

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct, field
@@ -17,16 +17,12 @@ from reconciler.model.values import dig, digest
 from reconciler.render.sources.redaction import of_kustomization, without_values
 from reconciler.render.sources.remote_bases import REMOTE, RemoteBase
 from reconciler.render.sources.scratch import output_of, scratch
-from reconciler.render.sources.source import Arguments, Source
-
-Fetch = Callable[[str, str, Origin], Tree]
-"""Another repository's files, given its URL, a tag or a commit, and where it is named."""
+from reconciler.render.sources.source import Arguments, Fetch, Source, kustomization_in
 
 MAX_REMOTE_DEPTH = 5
 MAX_REMOTE_BASES = 100
 _COPIES = ".remote-bases"
 
-NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _PLUGINS = ("generators", "transformers", "validators")
 _BASES = ("resources", "bases", "components", *_PLUGINS)
 # Kustomize reads its keys in any case, so they are compared in lower case.
@@ -43,10 +39,6 @@ _FILE_KEYS = {
     "targetfilepath",
 }
 _FREE_TEXT = ("annotations", "commonAnnotations", "commonLabels", "labels")
-
-
-def kustomization_in(tree: Tree, folder: str) -> str | None:
-    return next((path for name in NAMES if tree.exists(path := posixpath.normpath(f"{folder}/{name}"))), None)
 
 
 class Kustomization(Source):

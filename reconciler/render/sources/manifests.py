@@ -9,8 +9,7 @@ from reconciler.model.problems import Origin, Problem, Refusal
 from reconciler.model.tree import Tree
 from reconciler.model.values import plain
 from reconciler.render.expressions import expand
-from reconciler.render.sources.kustomize import NAMES, Fetch, Kustomization, kustomization_in
-from reconciler.render.sources.source import Arguments, Source
+from reconciler.render.sources.source import KUSTOMIZATIONS, Arguments, Fetch, Source, kustomization_in
 
 
 def open_path(tree: Tree, path: str, origin: Origin, fetch: Fetch) -> Source:
@@ -18,7 +17,7 @@ def open_path(tree: Tree, path: str, origin: Origin, fetch: Fetch) -> Source:
         if not tree.exists(path):
             raise tree.missing(path)
         path = posixpath.normpath(path)
-        if posixpath.basename(path) in NAMES:
+        if posixpath.basename(path) in KUSTOMIZATIONS:
             path = posixpath.dirname(path) or "."
         is_built = tree.is_folder(path) and kustomization_in(tree, path)
         files = [] if is_built else list(tree.files(path, SUFFIXES)) if tree.is_folder(path) else [path]
@@ -27,10 +26,14 @@ def open_path(tree: Tree, path: str, origin: Origin, fetch: Fetch) -> Source:
     # Applying the YAML of such a folder as it stands would run something other than what its author meant.
     for file in files:
         folder, name = posixpath.split(file)
-        if name in (*NAMES, "Chart.yaml"):
+        if name in (*KUSTOMIZATIONS, "Chart.yaml"):
             way_out = f"use source.helm with chart: {folder}" if name == "Chart.yaml" else f"name {folder} itself"
             raise origin.refusal("refused-source", f"{file} is no manifest; {way_out}")
-    return Kustomization(tree, path, origin, fetch) if is_built else Files(tree, files)
+    if not is_built:
+        return Files(tree, files)
+    from reconciler.render.sources.kustomize import Kustomization
+
+    return Kustomization(tree, path, origin, fetch)
 
 
 class Files(Source):

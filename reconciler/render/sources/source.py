@@ -1,7 +1,9 @@
 """What every kind of source has in common."""
 
+import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +13,18 @@ from reconciler.documents.read import Parsed
 from reconciler.model.decisions import Release
 from reconciler.model.facts import Capabilities
 from reconciler.model.problems import FieldPath, Origin
+from reconciler.model.tree import Tree
 from reconciler.model.values import Json, digest
+
+Fetch = Callable[[str, str, Origin], Tree]
+"""Another repository's files, given its URL, a tag or a commit, and where it is named."""
+ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
+"""A chart's `now`, for a render that is only compared with another."""
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+
+def kustomization_in(tree: Tree, folder: str) -> str | None:
+    return next((path for name in KUSTOMIZATIONS if tree.exists(path := posixpath.normpath(f"{folder}/{name}"))), None)
 
 
 class Notes(Struct):

@@ -32,7 +32,6 @@ from reconciler.model.problems import FieldPath, Problem, Refusal
 from reconciler.model.spec.tenant import TENANT_PREFIX
 from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig
-from reconciler.render.sops import decrypted_data
 from reconciler.sync.diff import managers
 from reconciler.sync.diff.absent import absent
 from reconciler.sync.diff.admission import goes_first, in_the_way, is_taken, may_admit, unallocated
@@ -215,6 +214,8 @@ class Differ:
     async def _decrypted(self, target: TargetSync, desired: DesiredObject) -> Json:
         if desired.manifest is None or not is_encrypted(desired.manifest.body):
             return desired.body
+        from reconciler.render.sops import decrypted_data
+
         data = await asyncio.to_thread(decrypted_data, desired.manifest, target.work.tenant)
         target.decrypted.append(body := desired.body | {"data": data})
         return body

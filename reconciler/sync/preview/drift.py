@@ -33,6 +33,7 @@ def attributed(
     """The changes, each with its cause. `seen` is the cluster before any write."""
     earlier = baseline_objects(replace(assignment, baseline=_concerned(assignment, changes)), seen, ownership)
     pins = {target.intent: target for target in assignment.baseline or ()}
+    targets = [target for target in targets if not target.work.unrendered]  # Those have no changes.
     desired = {item.id: item for target in targets for item in target.desired}
     hooks = {item.id for target in targets for item in target.hooks} - desired.keys()
     status = {target.intent: target.earlier for target in targets}
