@@ -14,6 +14,7 @@ _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the built-ins inside the package; a checkout has them beside it.
 BUILT_IN_ROOT = _PACKAGE / "_builtin" if (_PACKAGE / "_builtin").is_dir() else _PACKAGE.parent
 
+_SMALL_BYTES = 2**16
 _ENTRIES = {stat.S_IFREG: Entry.FILE, stat.S_IFDIR: Entry.FOLDER, stat.S_IFLNK: Entry.LINK}
 
 
@@ -22,6 +23,8 @@ class Folder(Tree):
         self._root, self._is_ignored = str(root.resolve()), is_ignored
         self._entries: dict[Parts, tuple[Entry | None, int]] = {}
         """Cached types and sizes. Paths are resolved step by step, so the same folders are looked up many times."""
+        self._small: dict[Parts, bytes] = {}
+        """Small files are read ahead for the parser, and then again."""
 
     def _entry(self, parts: Parts) -> Entry | None:
         return self._stat(parts)[0]
@@ -56,11 +59,15 @@ class Folder(Tree):
             raise _unreadable(parts, error) from None
 
     def _bytes(self, parts: Parts) -> bytes:
-        try:
-            with FileIO(self._path(parts)) as file:
-                return file.read()
-        except OSError as error:
-            raise _unreadable(parts, error) from None
+        if (data := self._small.get(parts)) is None:
+            try:
+                with FileIO(self._path(parts)) as file:
+                    data = file.read()
+            except OSError as error:
+                raise _unreadable(parts, error) from None
+            if len(data) <= _SMALL_BYTES:
+                self._small[parts] = data
+        return data
 
     def _path(self, parts: Parts) -> str:
         """A str, because building a Path takes longer than reading a small file."""

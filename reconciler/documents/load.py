@@ -45,6 +45,7 @@ KINDS: dict[str, tuple[type[Document], str]] = {
     "Intent": (Intent, INTENTS),
 }
 HOMES = tuple(dict.fromkeys(home for _, home in KINDS.values()))
+_KINDS_AT = {home: [kind for kind, (_, folder) in KINDS.items() if folder == home] for home in HOMES}
 _DEFAULT_SETTINGS = {"apiVersion": API_VERSION, "kind": "Settings"}
 
 
@@ -118,7 +119,7 @@ class _Loader:
                     found[file] = tree.read(file)
             except Refusal as refusal:
                 found[file] = refusal
-        with reading({file: data for file, data in found.items() if isinstance(data, bytes)}, spelled=True):
+        with reading([(file, data) for file, data in found.items() if isinstance(data, bytes)], spelled=True):
             for file, data in found.items():
                 self._load_file(file, data, home, unnamed)
 
@@ -310,7 +311,7 @@ def _kind(parsed: Parsed, home: str) -> str:
     if not isinstance(value, dict):
         message = f"a document is a map with apiVersion, kind, metadata and spec, and this is {describe(value)}"
         raise origin.refusal("invalid-value", message)
-    kind, here = value.get("kind"), [kind for kind, (_, folder) in KINDS.items() if folder == home]
+    kind, here = value.get("kind"), _KINDS_AT[home]
     if not isinstance(kind, str):
         raise origin.refusal("missing-field", f'the document has no kind; add "kind: {here[0]}"')
     if kind not in KINDS:

@@ -5,7 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
@@ -41,21 +41,22 @@ _ahead: ContextVar[_Ahead | None] = ContextVar("ahead", default=None)
 
 
 @contextmanager
-def parsing_ahead(jobs: Sequence[Job]) -> Iterator[None]:
-    """Start parsing files that will soon be read, in roughly this order."""
-    jobs = list(dict.fromkeys(jobs))
+def parsing_ahead(jobs: Iterable[Job]) -> Iterator[None]:
+    """Start parsing files that will soon be read, in roughly this order. The process starts while they are listed."""
+    listed, size, process = dict[Job, None](), 0, None
     with ExitStack() as stack:
-        if sum(len(data) for data, _ in jobs) >= LEAST_BYTES and (os.cpu_count() or 1) > 1:
-            with suppress(OSError):
-                # With -P it imports nothing from the current folder, which may be a pull request's.
-                command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
-                process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
-                stack.enter_context(process)
-                stack.callback(process.kill)
-                assert process.stdin is not None
+        with suppress(OSError):
+            for job in jobs:
+                size, listed[job] = size + len(job[0]) * (job not in listed), None
+                if process is None and size >= LEAST_BYTES and (os.cpu_count() or 1) > 1:
+                    # With -P it imports nothing from the current folder, which may be a pull request's.
+                    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+                    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+                    stack.callback(stack.enter_context(process).kill)
+            if process and process.stdin:
                 with process.stdin:
-                    process.stdin.write(pickle.dumps(jobs))
-                stack.callback(_ahead.reset, _ahead.set(_Ahead(jobs, process)))
+                    process.stdin.write(pickle.dumps(list(listed)))
+                stack.callback(_ahead.reset, _ahead.set(_Ahead(list(listed), process)))
         yield
 
 

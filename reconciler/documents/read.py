@@ -1,6 +1,6 @@
 """A file to its documents, each of which knows where it was written."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 from weakref import WeakValueDictionary
@@ -57,10 +57,10 @@ def read(data: bytes | str, file: str, *, spelled: bool = False, are_manifests: 
     return documents
 
 
-def reading(files: Mapping[str, bytes], *, spelled: bool = False) -> AbstractContextManager[None]:
+def reading(files: Iterable[tuple[str, bytes]], *, spelled: bool = False) -> AbstractContextManager[None]:
     """Declare the files that the block will read, so that a large batch is parsed on another core."""
-    new = (data for file, data in files.items() if not _is_json(file) and (data, file, spelled) not in _in_use)
-    return parsing_ahead([(data, spelled) for data in new if spelled or not is_kept(data)])
+    new = (data for file, data in files if not _is_json(file) and (data, file, spelled) not in _in_use)
+    return parsing_ahead((data, spelled) for data in new if spelled or not is_kept(data))
 
 
 def _is_json(file: str) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from itertools import chain
 
 from reconciler.engine.commit_statuses import CommitReporter
 from reconciler.engine.request import Request
@@ -92,7 +93,7 @@ class Run:
         # Each sync reports its problems again, except those that it reports only when it writes.
         self.findings = [p for p in self.findings if p.code in _TOLD_ONCE]
         self.findings += (loaded.inputs.fleet.located(problem) for report in reports for problem in report.problems)
-        self.changes += (change for report in reports for change in report.changes)
+        self.changes += chain.from_iterable(report.changes for report in reports)
         return reports
 
     def undo(self, assignments: Mapping[str, Assignment], scope: Scope) -> list[Change]:

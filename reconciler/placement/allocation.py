@@ -13,8 +13,7 @@ from reconciler.placement.inventory import Inventory, Ledger, NodePool
 
 def allocate(clusters: Iterable[Cluster], targets: Iterable[Target], state: State) -> list[PoolAllocation]:
     inventory, ledger = Inventory(clusters), Ledger()
-    for target in targets:
-        ledger.add(inventory.recorded(target, state.scaled(target)))
+    ledger.add(*[inventory.recorded(target, state.scaled(target)) for target in targets])
     allocations = []
     for pool in inventory.pools:
         if pool.spec:

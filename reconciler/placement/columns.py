@@ -42,10 +42,11 @@ class Columns:
         return bool(np.isfinite(self.of(("limit", resource), lambda pool: pool.limit(resource))).any())
 
     def free(self, resource: str) -> Floats:
-        for pool, changed in self._ledger.changed:
+        ledger = self._ledger
+        while ledger.changed:
+            pool, changed = key = ledger.changed.pop()
             if changed in self._free:
-                self._free[changed][pool.index] = self._ledger.free(pool, changed)
-        self._ledger.changed.clear()
+                self._free[changed][pool.index] = pool.limits[changed] - ledger.used[key]
         if resource not in self._free:
             self._free[resource] = np.array([self._ledger.free(pool, resource) for pool in self.pools], np.float64)
         return self._free[resource]

@@ -2,8 +2,8 @@
 
 import math
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from operator import itemgetter
 
 from msgspec import Struct
 
@@ -17,6 +17,7 @@ from reconciler.placement.pick import Pick, Recorded
 from reconciler.placement.request import Pending, PodChange, Rejection
 
 MAY_NOT_RUN = "may-not-run"
+_POOL = itemgetter(0)
 
 
 class Room(Struct, frozen=True):
@@ -108,10 +109,11 @@ class Room(Struct, frozen=True):
 
     def _tight(self, pick: Pick) -> list[NodePool]:
         """The pools so full that totals do not prove a fit, so pods must be packed onto nodes."""
-        totals: dict[NodePool, dict[str, int]] = defaultdict(dict)
-        for key, amount in pick.charge.items():
-            totals[key[0]][key[1]] = self.ledger.used.get(key, 0) + amount
-        return [pool for pool, total in totals.items() if not self.nodes.surely_fit(pool, pick.workloads, total)]
+        charge, used, tight = pick.charge, self.ledger.used, []
+        for pool in dict.fromkeys(map(_POOL, charge)):
+            if not self.nodes.surely_fit(pool, pick.workloads, used, charge):
+                tight.append(pool)
+        return tight
 
     def _within_totals(
         self,

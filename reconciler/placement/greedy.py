@@ -115,23 +115,21 @@ class Candidates:
         """Why other clusters were not chosen. One line per rule, not per cluster, to stay short in a large fleet."""
         subject = self.subject
         yield from (f"{counted(lost, 'cluster')} left out by {rule}" for rule, lost in subject.eligible.dropped)
-        if closed := sorted(
-            filter(subject.eligible.pools.__contains__, {*subject.eligible.tainted, *subject.intent.shunned})
-        ):
-            taints = filter(None, map(subject.taint_on, closed))
+        if closed := {*subject.eligible.tainted, *subject.intent.shunned}:
+            taints = filter(None, map(subject.taint_on, sorted(closed & subject.eligible.pools.keys())))
             causes = Counter("a measured property" if isinstance(each, Breach) else "a taint" for each in taints)
             yield from (f"{counted(count, 'cluster')} left out by {cause}" for cause, count in causes.items())
         if self._ranking is None:
             return
-        if (full := len(subject.allowed) - self.ranking.clusters) > 0:
+        if (full := len(subject.allowed) - (ranking := self._ranking).clusters) > 0:
             yield f"{counted(full, 'cluster')} had no room"
         if avoided := self.may_not_run.keys() - picks:
             yield f"{counted(len(avoided), 'cluster')} would not have run it: {listing(sorted(avoided), 3)}"
-        if (others := self.ranking.clusters - len(picks) - len(avoided)) > 0 and subject.rules.count:
+        if (others := ranking.clusters - len(picks) - len(avoided)) > 0 and subject.rules.count:
             told = {*picks, *avoided}
-            pool, _, entry = next(found for found in self.ranking if found[0].cluster_name not in told)
-            scored = f", scoring {self.ranking.score[entry]:.2f}" if subject.rules.prefer else ""
-            yield f"{counted(others, 'other cluster')} not chosen; the first of them is {pool.cluster.name}{scored}"
+            pool, _, entry = next(found for found in ranking if found[0].cluster_name not in told)
+            scored = f", scoring {float(ranking.score[entry]):.2f}" if subject.rules.prefer else ""
+            yield f"{counted(others, 'other cluster')} not chosen; the first of them is {pool.cluster_name}{scored}"
 
 
 @lru_cache(maxsize=1024)

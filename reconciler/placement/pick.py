@@ -40,7 +40,9 @@ class Pick(Struct):
 
     @property
     def lead(self) -> NodePool | None:
-        return next(iter(self.pools.values()), None)
+        for pool in self.pools.values():
+            return pool
+        return None
 
     @property
     def charge(self) -> Charge:

@@ -7,7 +7,7 @@ that moves nothing never gets here, and so does not import numpy.
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -64,9 +64,9 @@ class _Sized:
         self.special = columns.of(("special", wants), lambda pool: pool.is_special(lead))[pools]
 
     def fitting(self, is_kept: Mask | None) -> Mask:
-        fits = self._passes
+        fits = self._passes.copy()
         for resource, least in self._least.items():
-            fits = fits & (self._columns.free(resource)[self._at] >= least)
+            fits &= self._columns.free(resource)[self._at] >= least
         return fits if is_kept is None else fits | is_kept[self.pools]
 
 
@@ -88,13 +88,27 @@ class _Candidates:
         for pools, needs in self._parts:
             room = None
             for resource, need in needs.items():
-                free = columns.free(resource)[pools]
+                free = columns.free(resource).take(pools)
                 if freed:
                     free += [freed[columns.pools[index], resource] for index in pools]
-                copies = columns.by_cluster(pools, np.maximum(free, 0)) / need
-                room = copies if room is None else np.minimum(room, copies)
+                copies = columns.by_cluster(pools, np.maximum(free, 0, out=free))
+                copies /= need
+                room = copies if room is None else np.minimum(room, copies, out=room)
             found.append(np.full(len(pools), np.inf) if room is None else room)
         return found[0] if len(found) == 1 else np.concatenate([np.zeros(0), *found])
+
+
+class _Run:
+    """Some of an order's tiers."""
+
+    def __init__(self, candidates: _Candidates, entries: Indices, tiers: Indices) -> None:
+        self.entries, self.tiers, self.pools = entries, tiers, candidates.pools[entries]
+        self._levels = candidates.levels
+
+    @cached_property
+    def rows(self) -> list[tuple[int, int, int]]:
+        """Each entry after its pool and level."""
+        return list(zip(self.pools.tolist(), self._levels[self.entries].tolist(), self.entries.tolist(), strict=True))
 
 
 class _Order:
@@ -109,7 +123,7 @@ class _Order:
         order = np.lexsort(keys)
         tiers = np.cumsum((np.diff(keys[:, order], prepend=np.nan) != 0).any(axis=0))
         cut = int(np.searchsorted(tiers, tiers[:_FIRST_SORTED].max(initial=0), side="right"))
-        self.runs = [(order[:cut], tiers[:cut]), (order[cut:], tiers[cut:])]
+        self.runs = [_Run(candidates, order[part], tiers[part]) for part in (slice(cut), slice(cut, None))]
         """The first few tiers, which are all that most intents look at, and the rest."""
 
 
@@ -120,7 +134,7 @@ class Ranking:
         self, pools: Sequence[NodePool], order: _Order, room: Floats | None, lots: NDArray[np.uint64], name: str
     ) -> None:
         self._pools, self._order, self._room, self._lots, self._name = pools, order, room, lots, name
-        self._sorted: list[list[tuple[int, int, int]]] = []
+        self._sorted: list[list[int]] = []
         self.level, self.score = order.candidates.levels, order.scores.total
         self.clusters = order.candidates.clusters
         """How many clusters have a candidate."""
@@ -129,23 +143,24 @@ class Ranking:
         """Each pool, level and entry, the best first."""
         for number, run in enumerate(self._order.runs):
             if number == len(self._sorted):
-                self._sorted.append(self._untied(*run))
-            for index, level, entry in self._sorted[number]:
+                self._sorted.append(self._untied(run))
+            for index, level, entry in map(run.rows.__getitem__, self._sorted[number]):
                 yield self._pools[index], level, entry
 
     def scores(self, entry: int) -> tuple[Score, ...]:
         return self._order.scores.of(entry)
 
-    def _untied(self, entries: Indices, tiers: Indices) -> list[tuple[int, int, int]]:
-        """Breaks ties by free room, and then by a hash of the intent's and the cluster's names."""
-        pools = self._order.candidates.pools[entries]
-        lot = (self._lots[pools] ^ np.uint64(_hash(self._name))) * _MIXER
+    def _untied(self, run: _Run) -> list[int]:
+        """The order of its rows. Ties are broken by free room, then by a hash of the intent's and cluster's names."""
+        lot = (self._lots[run.pools] ^ np.uint64(_hash(self._name))) * _MIXER
         if self._room is None:
-            order = np.lexsort((lot, tiers))
+            order = np.lexsort((lot, run.tiers))
         else:
-            order = np.lexsort((lot, np.where(np.isinf(room := self._room[entries]), 1, -room), tiers))
-        entries = entries[order]
-        return list(zip(pools[order].tolist(), self.level[entries].tolist(), entries.tolist(), strict=True))
+            room = -self._room[run.entries]
+            room[room == -np.inf] = 1
+            order = np.lexsort((lot, room, run.tiers))
+        rows: list[int] = order.tolist()
+        return rows
 
 
 class Ranker:

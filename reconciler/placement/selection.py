@@ -21,7 +21,7 @@ class Balance(Struct, frozen=True):
     def counts(self, subject: Subject, clusters: Iterable[str]) -> dict[str, int]:
         counts: dict[str, int] = {}
         for name in clusters:
-            domain = subject.cluster(name).metadata.labels[self.key]
+            domain = subject.clusters[name].metadata.labels[self.key]
             counts[domain] = counts.get(domain, 0) + 1
         return counts
 
@@ -34,12 +34,13 @@ def balances(subject: Subject, *, as_recorded: bool = False) -> list[Balance]:
     found = []
     for rule in subject.rules.spread:
         key = rule.value.topology_key
-        tainted = {subject.cluster(name).labels[key] for name in subject.running if subject.allows(name)}
         domains = subject.eligible.domains(key)
         if (divide := subject.rules.divide) and divide.weights:
             clusters = map(subject.cluster, subject.eligible.open)
             domains = frozenset(cluster.labels[key] for cluster in clusters if divide.weight_of(cluster).takes_any)
-        count = len(domains) + len(tainted - domains)
+        if subject.running:  # Some may be tainted.
+            domains |= {subject.cluster(name).labels[key] for name in subject.running if subject.allows(name)}
+        count = len(domains)
         count = min(count, subject.intent.spread_over.get(key, count)) if as_recorded else count
         found.append(Balance(key, rule.value.max_skew, count, rule.by))
     return found
@@ -48,7 +49,7 @@ def balances(subject: Subject, *, as_recorded: bool = False) -> list[Balance]:
 def refusal(subject: Subject, spread: Collection[Balance], name: str, chosen: Collection[str]) -> Rejection | None:
     """Why a cluster cannot join those chosen so far."""
     for balance in spread:
-        counts, domain = balance.counts(subject, chosen), subject.cluster(name).labels[balance.key]
+        counts, domain = balance.counts(subject, chosen), subject.clusters[name].metadata.labels[balance.key]
         if (count := counts.get(domain, 0) + 1) - (least := balance.least(counts)) > balance.max_skew:
             reason = f"{balance.key} {domain} would have {count} and another {least}"
             return Rejection("spread", f"spread{balance.by}: {reason}, over maxSkew {balance.max_skew}")

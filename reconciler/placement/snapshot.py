@@ -72,12 +72,16 @@ class FleetSnapshot:
                 if recorded:
                     self.ledger.add(recorded, sign=-sign)
         before, subject.layout = subject.layout, layout
-        self._settle(subject.name, {**dict.fromkeys(before.picks if before else ()), **subject.records})
+        if before or subject.records:
+            self._settle(subject.name, {**dict.fromkeys(before.picks if before else ()), **subject.records})
         picks = layout.picks if layout else {}
         if layout and subject.lingers(layout):  # Larger pods keep their nodes until they have really gone.
             picks = {name: pick for name, pick in picks.items() if not subject.shrinks_to(pick)}
-        records = subject.records
-        self._settle(subject.name, {n: p for n, p in picks.items() if n not in records or not records[n].is_kept_by(p)})
+        if records := subject.records:
+            picks = {
+                name: pick for name, pick in picks.items() if name not in records or not records[name].is_kept_by(pick)
+            }
+        self._settle(subject.name, picks)
         self.count(subject, subject.votes(layout) if subject.constraints else {})
 
     def count(self, subject: Subject, shares: Mapping[str, int | None]) -> None:

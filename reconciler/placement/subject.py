@@ -45,6 +45,7 @@ class Subject:
 
     def __init__(self, intent: IntentRequest, snapshot: "FleetSnapshot") -> None:
         self.intent, self.name, self.rules, self._snapshot = intent, intent.name, intent.rules, snapshot
+        self.clusters, self.has_facts = snapshot.inventory.clusters, snapshot.has_facts
         self.running = staying(intent.targets)
         self.shares = {name: target.size.share for name, target in self.running.items()}
         self.records = {
@@ -177,15 +178,11 @@ class Subject:
         is_complete = len(self.running) >= (self.rules.count or len(self.allowed))
         return leaving or (list(self.running) if is_complete else [])
 
-    @property
-    def has_facts(self) -> bool:
-        return self._snapshot.has_facts
-
     def cluster(self, name: str) -> Cluster:
-        return self._snapshot.inventory.clusters[name]
+        return self.clusters[name]
 
     def is_known(self, name: str) -> bool:
-        return name in self._snapshot.inventory.clusters
+        return name in self.clusters
 
     def allows(self, name: str) -> bool:
         eligible = self.eligible

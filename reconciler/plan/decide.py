@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
+from itertools import product
 
 from msgspec import Struct, field
 
@@ -61,12 +62,12 @@ class Decider(Struct):
         groups = [group for group in groups if group.spec.binds_clusters]
         targets_for = partial(self._targets, renderer, stuck=result.stuck, in_pairs=bool(groups))
         desired, topology = dict(self._placed(renderer, previous, result.choices or {})), Told()
-        if any(renderer.on(fleet.clusters[name]).reads for name in desired):
+        if not renderer.is_uniform and any(renderer.on(fleet.clusters[name]).reads for name in desired):
             targets = targets_for(previous, desired, 0)
             moved = previous.replace(targets=targets, serving=serving(previous, targets))
             topology = told(renderer, moved, self.decisions, list(desired), self.renderer.estimates)
         rendered = self._render(renderer, desired, topology)
-        self.fresh |= {(intent.name, cluster) for cluster in rendered}
+        self.fresh.update(product([intent.name], rendered))
         previous, revision = revise(previous, renderer, rendered, topology.views, self.state, self.pins, self.commit)
         asked, targets = {*desired, *result.stuck}, targets_for(previous, desired, revision.number)
         goal = previous.replace(
@@ -142,14 +143,14 @@ class Decider(Struct):
 
     def _render(self, renderer: IntentRenderer, desired: dict[str, DesiredTarget], topology: Told) -> Rendered:
         """Renders each target, and stores its digest, Helm release and topology in `desired`."""
-        rendered, releases = {}, self.releases.given(topology.views)
+        rendered, releases, intent = {}, self.releases.given(topology.views), renderer.intent.name
         for name, want in desired.items():
             cluster, view, ref = renderer.fleet.clusters[name], topology.views.get(name), topology.refs.get(name)
             if view:
                 both = (renderer.on(cluster, view=each) for each in (None, view))
                 want = as_rendered(want, *(each.demands(want.size.flavor, want.size.replicas) for each in both))
             release = releases.of(renderer, cluster)
-            rendered[name], digest = self.pins.from_tip(renderer.intent.name, name, want.size, release, view, ref)
+            rendered[name], digest = self.pins.from_tip(intent, name, want.size, release, view, ref)
             desired[name] = replace(want, digest=digest, release=release, topology=ref)
         return rendered
 

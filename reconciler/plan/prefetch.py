@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
 from typing import TypeVar
 
@@ -45,21 +45,24 @@ def start_charts(renderer: Renderer, intents: Collection[Intent], state: State) 
 def read_manifests(renderer: Renderer, intents: Collection[Intent], state: State) -> None:
     """Renders each plain-manifest intent as its files are parsed, while another core parses the next."""
     plain = [each for each in intents if each.spec.source.path and not (each.spec.source.git or renderer.has(each))]
-    with reading(dict(_files(renderer, plain)) if len(plain) > 1 else {}):
+    with reading(_files(renderer, plain) if len(plain) > 1 else ()):
         # One step for a batch of intents runs an eighth faster than all steps for each, as its code stays in the CPU.
+        # So do the objects, which is why their digests are taken now.
         for batch in (plain[start : start + _BATCH] for start in range(0, len(plain), _BATCH)):
             renderers = _each(renderer.of, batch)
             variants = _each(lambda own: own.on(next(_likely(own, state))), renderers)
             _each(attrgetter("options"), variants)
+            _each(attrgetter("inputs"), renderers)
+            _each(attrgetter("digest"), chain.from_iterable(variant.manifests for variant in variants))
 
 
 def _each(step: Callable[[T], U], items: Iterable[T]) -> list[U]:
     """Leaves out what fails. The plan meets the same error, and reports it."""
-    done = []
-    for item in items:
+    done, left = list[U](), iter(items)
+    while True:
         with suppress(Exception):
-            done.append(step(item))
-    return done
+            done.extend(map(step, left))
+            return done
 
 
 def _files(renderer: Renderer, intents: Sequence[Intent]) -> Iterator[tuple[str, bytes]]:

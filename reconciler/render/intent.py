@@ -64,7 +64,7 @@ class IntentRenderer:
         overrides = ((each, self._origin.at("overrides", index)) for index, each in enumerate(intent.spec.overrides))
         self._layers: list[Layer] = [(intent.spec, self._origin), *overrides]
         self.has_chart = any(layer.source and layer.source.helm for layer, _ in self._layers)
-        self._recordings: list[Recording] = []
+        self._contained, self._recordings = contained(self._origin), list[Recording]()
         # A source named by an expression can differ by cluster, so it is opened later.
         self._sources = {
             index: self._open(layer.source, at.at("source"))
@@ -142,19 +142,20 @@ class IntentRenderer:
         key = (self._matched(cluster), cluster.spec.kubernetes_version if self.has_chart else None, release)
         if variant := self._variants.get((*key, None, None)):
             return variant
-        known = repr(described(cluster))
+        known = repr(described(cluster)) if self._variants else None
         variant = self._variants.get((*key, known, None))
         if variant is None and self._reads_topology:
             variant = self._variants.get((*key, known, view().key))
         if variant is None:
-            with contained(self._origin):
+            with self._contained:
                 variant = self._render(*key, seen := Watched(partial(described, cluster)), view, reads)
             if reads:
                 self._reads_topology, variant.reads, variant.view = True, reads, view()
             if len(self._layers) == 1 and not (self.has_chart or seen.was_read or reads or release):
                 self._everywhere = variant
             else:
-                self._variants[*key, known if seen.was_read or reads else None, view().key if reads else None] = variant
+                known = repr(described(cluster)) if seen.was_read or reads else None
+                self._variants[*key, known, view().key if reads else None] = variant
         return variant
 
     def release_on(self, cluster: Cluster) -> Release | None:
@@ -163,8 +164,8 @@ class IntentRenderer:
     def sized(
         self, cluster: Cluster, size: Size, release: Release | None, view: View | None = None
     ) -> tuple[Manifest, ...]:
-        variant = self.on(cluster, release, view)
-        with contained(self._origin):
+        variant = self._everywhere or self.on(cluster, release, view)
+        with self._contained:
             manifests = variant.sized(size, cluster)
         if not (unseal := variant.unseal):
             return manifests

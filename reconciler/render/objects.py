@@ -117,7 +117,9 @@ def _checked(value: Any, origin: Origin, generated: dict[str, int]) -> Json:
     for key, (is_valid, example) in _SHAPES.items():
         if not isinstance(text := value.get(key), str) or not is_valid(text):
             raise _invalid(origin.at(key), f'the object needs a valid {key}, such as "{key}: {example}"')
-    if _is_meant_as_secret(value, kind := GroupKind.of(value)):  # Nothing would mask its values.
+    if _is_meant_as_secret(
+        value, kind := GroupKind.at(value["apiVersion"], value["kind"])
+    ):  # Nothing would mask its values.
         key = "apiVersion" if value["kind"] == "Secret" else "kind"
         raise _invalid(origin.at(key), 'this looks like a Secret, which has "apiVersion: v1" and "kind: Secret"')
     body, metadata = dict(value), value.get("metadata")
@@ -157,7 +159,9 @@ def _metadata(kind: str, written: Any, origin: Origin) -> Json:
     name = dig(written, "name")
     if name in (None, ""):
         raise _invalid(origin, f"this {kind} has no metadata.name; give it one")
-    metadata = {key: item for key, item in written.items() if key not in _SERVER_FIELDS and item is not None}
+    metadata: Json = dict(written)
+    if None in written.values() or not _SERVER_FIELDS.isdisjoint(written):
+        metadata = {key: item for key, item in written.items() if key not in _SERVER_FIELDS and item is not None}
     for key in ("name", "namespace"):
         if not isinstance(metadata.get(key, ""), str):
             raise _not_text(metadata[key], f"metadata.{key}", origin.at(key))

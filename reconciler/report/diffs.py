@@ -5,7 +5,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
-from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -52,8 +51,12 @@ class _Head(NamedTuple):
 
 def blocks(changes: Iterable[Change], *, mark_unchecked: bool) -> list[Block]:
     """Fields are grouped one by one, so a value that differs by cluster does not split what is shared."""
-    by_intent = groupby(sorted(changes, key=attrgetter("intent", "cluster")), attrgetter("intent"))
-    return [block for intent, own in by_intent for block in _blocks(intent, own, mark_unchecked)]
+    by_intent, cluster = defaultdict[str, list[Change]](list), attrgetter("cluster")
+    for change in changes:
+        by_intent[change.intent].append(change)
+    return [
+        b for name in sorted(by_intent) for b in _blocks(name, sorted(by_intent[name], key=cluster), mark_unchecked)
+    ]
 
 
 def _blocks(intent: str, changes: Iterable[Change], mark_unchecked: bool) -> Iterator[Block]:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -70,7 +71,7 @@ def sections(result: Result) -> list[Section]:
         if not c.is_hook
     ]
     losses = [change for change in changes if change.action in ("delete", "replace")]
-    by_cause = _by_cause(change for change in changes if change.action in ("create", "update"))
+    by_cause = _by_cause([change for change in changes if change.action in ("create", "update")])
     found = (
         diffs("Deletions and replacements", losses, is_detail=False),
         Section("Placement", header=("Intent", "From", "To", "Why"), rows=list(_moves(result.summary.moves))),
@@ -87,7 +88,7 @@ def sections(result: Result) -> list[Section]:
 
 
 def tally(result: Result) -> str:
-    counts = Counter[str](change.action for change in result.changes)
+    counts = Counter[str](map(attrgetter("action"), result.changes))
     parts = [f"{counts[v]} {f'to {v}' if result.dry_run else past}" for v, past in _PAST.items() if v in counts]
     if result.dry_run and not result.is_planned and not result.ok and not parts:
         return "There is no plan."

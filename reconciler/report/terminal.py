@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 
 Cell = str | tuple[str, str]
 """Text, or text and its style."""
@@ -9,6 +10,7 @@ Text = tuple[tuple[str, str], ...]
 """One line, as spans of text and their styles."""
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_TEXT = itemgetter(0)
 _COLOURS = {
     **dict.fromkeys(("Healthy", "Applied"), "green"),
     **dict.fromkeys(("Progressing", "Unknown"), "yellow"),
@@ -22,12 +24,16 @@ def printable(text: str) -> str:
 
 
 def styled(*cells: Cell) -> Text:
-    pairs = [(cell, "") if isinstance(cell, str) else cell for cell in cells]
-    return tuple([(printable(text), style) for text, style in pairs if text])
+    spans = []
+    for cell in cells:
+        text, style = (cell, "") if isinstance(cell, str) else cell
+        if text:
+            spans.append((printable(text), style))
+    return tuple(spans)
 
 
 def plain(line: Text) -> str:
-    return "".join([text for text, _ in line])
+    return "".join(map(_TEXT, line))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[Text]:

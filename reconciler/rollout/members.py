@@ -12,6 +12,8 @@ def indexes(
     targets: Sequence[Target], staying: Collection[str], replaces: Mapping[str, Sequence[str]]
 ) -> dict[str, int]:
     """A target keeps its index. A new one inherits the index of one that it replaces, or takes the lowest free one."""
+    if not targets:
+        return {name: index for index, name in enumerate(sorted(staying))}
     had = {target.cluster: target.index for target in targets if target.index is not None}
     kept = {target.cluster for target in targets if target.phase != Phase.RETIRING}
     found = {name: had[name] for name in staying if name in kept and name in had}

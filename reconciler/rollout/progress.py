@@ -38,7 +38,8 @@ def gated(context: RolloutContext) -> tuple[Decision, list[Deadline]]:
     number = goal.desired.number
     running = {target.cluster: target for target in before.targets if not target.dormant}
     goal, waves = _with_wave(context, running)
-    goal = goal.replace(targets=tuple(_as_revert(t, running.get(t.cluster), goal) for t in goal.targets))
+    if running:
+        goal = goal.replace(targets=tuple(_as_revert(t, running.get(t.cluster), goal) for t in goal.targets))
     context = context if goal is context.goal else replace(context, goal=goal)
     waits: dict[str, Wait | None] = {}
     if goal.failed:
@@ -144,10 +145,11 @@ def _as_revert(desired: Target, old: Target | None, goal: Decision) -> Target:
 def _held(desired: Target, old: Target | None, wait: Wait | None, context: RolloutContext) -> Target:
     goal, now = context.goal, context.clock.now
     good, is_rolling = goal.last_good, bool(goal.wave or goal.failed)
-    desired = desired.replace(dormant=False, deferred=False, wait=None, next=None, good=None, updated=None)
+    updated = now if is_rolling and old is None and wait is None else None
+    desired = desired.replace(dormant=False, deferred=False, wait=None, next=None, good=None, updated=updated)
     if old is None:
         if wait is None:
-            return desired.replace(updated=now if is_rolling else None)
+            return desired
         pin = next(_earlier_pins(desired, context), None)
         return desired.at(pin).replace(next=desired.pin, wait=wait) if pin else desired.replace(dormant=True, wait=wait)
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 
 from msgspec import Struct, field
 
-from reconciler.model.decisions import Decision, Phase, Pin, Release, Size, Target
+from reconciler.model.decisions import Decision, Phase, Release, Size, Target
 from reconciler.model.k8s.demand import PodSet
 from reconciler.model.state import State
 from reconciler.model.status import Health
 from reconciler.model.structs import replace
 from reconciler.model.topology import TopologyRef
-from reconciler.model.values import Json
 from reconciler.rollout.members import indexes
+
+_PLACED = ("demand", "demand_elsewhere", "pods", "former_pods", "passed_over", "may_not_run")
+_CLUSTER = attrgetter("cluster")
 
 
 class DesiredTarget(Struct, frozen=True):
@@ -66,22 +69,31 @@ def advance(
             staying.append(known[cluster])
             continue
         has_revision = cluster in known and known[cluster].as_desired.revision == revision
-        pinned: Json = {
-            "revision": revision,
-            "commit": commit,
-            "digest": want.digest,
-            "size": want.size,
-            "release": want.release,
-            "topology": want.topology,
+        replaces = (
+            (pairs[cluster],) if pairs.get(cluster) else tuple([n for n in giving if n != cluster] if giving else ())
+        )
+        arrival = Target(
+            cluster=cluster,
+            phase=Phase.JOINING,
+            since=now,
+            replaces=replaces,
+            reason=want.reason,
+            revision=revision,
+            commit=commit,
+            digest=want.digest,
+            size=want.size,
+            release=want.release,
+            topology=want.topology,
             # Format 1 recorded no attempt, and one that rose now would run failed Jobs again.
-            "attempt": known[cluster].as_desired.attempt if has_revision else attempt,
-        }
-        charged = {"demand": want.demand, "demand_elsewhere": want.demand_elsewhere, "pods": want.pods}
-        placed: Json = {**charged, "former_pods": (), "passed_over": want.passed_over, "may_not_run": want.may_not_run}
-        replaces = (pairs[cluster],) if pairs.get(cluster) else tuple([name for name in giving if name != cluster])
+            attempt=known[cluster].as_desired.attempt if has_revision else attempt,
+            demand=want.demand,
+            demand_elsewhere=want.demand_elsewhere,
+            pods=want.pods,
+            passed_over=want.passed_over,
+            may_not_run=want.may_not_run,
+        )
         if cluster in arriving:
-            arrival: Json = {"phase": Phase.JOINING, "since": now, "replaces": replaces, "reason": want.reason}
-            staying.append(Target(cluster=cluster, **arrival, **pinned, **placed))
+            staying.append(arrival)
         else:
             target = known[cluster].as_desired
             if (divided or was_divided) and replaces and _grows(known[cluster].size, want.size):  # It takes over.
@@ -90,18 +102,20 @@ def advance(
                 target = target.replace(replaces=replaces)
             if target.phase == Phase.JOINING and is_thinning:  # A move may be made in two commits.
                 target = target.replace(replaces=tuple(dict.fromkeys((*target.replaces, *fresh))))
-            pin = Pin(**pinned)
+            pin, placed = arrival.pin, {name: getattr(arrival, name) for name in _PLACED}
             is_same = target.pin == pin.replace(commit=target.commit, inventory=target.inventory)
             staying.append((target if is_same else target.at(pin)).replace(**placed))
     if arriving or any(target.index is None for target in staying):
         numbers = indexes(targets, desired, {target.cluster: target.replaces for target in staying})
-        staying = [target.replace(index=numbers[target.cluster]) for target in staying]
+        staying = [replace(target, index=numbers[target.cluster]) for target in staying]
+    if not going:
+        return tuple(sorted(staying, key=_CLUSTER))
     # Each newcomer stands in for one that leaves now. Divided replicas all go to those that stay.
     replaced = fresh if divided and desired else fresh[: len(arriving)]
     retiring = [
         t.replace(cleared=True, replaced=True) if t.cluster in replaced else t for t in retire(going, objection, now)
     ]
-    return tuple(sorted((*staying, *retiring), key=lambda target: target.cluster))
+    return tuple(sorted((*staying, *retiring), key=_CLUSTER))
 
 
 def _grows(size: Size, to: Size) -> bool:

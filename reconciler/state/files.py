@@ -191,7 +191,7 @@ class _Folders:
                 known[path] = digest, decoder(model).decode(kept[1])
             elif digest != known.get(path, (None,))[0]:
                 changed[path], self._has_parsed = digest, True
-        with reading({path: tree.read(path) for path in changed}):
+        with reading((path, tree.read(path)) for path in changed):
             for path, digest in changed.items():
                 known[path] = digest, _record(model, migrated(_value(tree, path)), path)
         return [known[path][1] for path in paths]

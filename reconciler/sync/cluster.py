@@ -180,23 +180,23 @@ class ClusterSync:
             find_paused_changes(target, seen, target.earlier.paused)
         ops = list(offline_operations(targets, assignment, self._before, seen))
         self._find(seen)
-        begin(targets, [op for op, _ in ops], assignment, lambda: None)
-        ops = [(op, wait or _behind_hooks(op)) for op, wait in ops]
-        warn_of_old_values(targets, [op for op, _ in ops])
+        begin(targets, bare := [op for op, _ in ops], assignment, lambda: None)
+        warn_of_old_values(targets, bare)
+        if any(target.gate for target in targets):
+            ops = [(op, wait or _behind_hooks(op)) for op, wait in ops]
         pruning = select(targets, seen.live, assignment, ownership)
         spare_until_replaced(pruning, seen)
         self._problems += self._warnings(pruning, seen)
         list_changes(targets, ops, pruning, seen, ownership)
         report = self._report(None)
-        return replace(report, changes=tuple(map(self._as_offline, report.changes)))
-
-    def _as_offline(self, change: Change) -> Change:
-        is_old = change.intent in self._assignment.waiting
-        return (
-            replace(change, checked=False, cause="pending" if is_old else change.cause)
-            if change.checked or is_old
-            else change
-        )
+        old = assignment.waiting
+        unchecked = [
+            replace(c, checked=False, cause="pending" if c.intent in old else c.cause)
+            if c.checked or c.intent in old
+            else c
+            for c in report.changes
+        ]
+        return replace(report, changes=tuple(unchecked))
 
     async def _sync(self, api: Api, is_current: IsCurrent) -> SyncReport:
         options, ownership, targets, only = self._options, self._ownership, self._targets, self._namespaces

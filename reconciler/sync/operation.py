@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from reconciler.model.k8s.objects import INTENT_LABEL, NAMESPACE, REPLICAS, GroupKind, ObjectId, label
 from reconciler.model.results.result import Cause, Change, FieldChange, Verb
+from reconciler.model.structs import replace
 from reconciler.model.values import Json, dig
 from reconciler.sync.health.jobs import TTL
 from reconciler.sync.target import DesiredObject, TargetSync
@@ -41,14 +42,16 @@ class Operation(Struct, frozen=True):
         desired, work, fields = self.desired, self.target.work, self.fields
         # Only a Namespace that several intents declare can belong to another intent.
         intent = (desired.id.type == NAMESPACE and label(desired.body, INTENT_LABEL)) or work.intent
-        what = (self.verb, work.target.cluster, intent, desired.body["apiVersion"], desired.id, fields)
+        change = Change(
+            self.verb, work.target.cluster, intent, desired.body["apiVersion"], desired.id, checked=self.checked
+        )
         if not (self.live or fields):
-            return Change(*what, checked=self.checked)
+            return change
         pods = self._running_pods() if self.live else 0
         restarts = pods != 0 and self._replaces_pods()
         is_late = [(field.path, field.before) for field in fields] == [(f"spec.{TTL}", None)]
         cause: Cause = "pending" if is_late else "change"
-        return Change(*what, cause=cause, checked=self.checked, restarts=restarts, pods=pods if restarts else None)
+        return replace(change, fields=fields, cause=cause, restarts=restarts, pods=pods if restarts else None)
 
     def _replaces_pods(self) -> bool:
         kind = self.desired.id.type

@@ -197,7 +197,10 @@ class Cluster(Document):
         return self.spec.carbon[hour % len(self.spec.carbon)] if self.spec.carbon else None
 
     def pool(self, name: str | None) -> Pool | None:
-        return next((pool for pool in self.spec.pools if pool.name == name), None)
+        for pool in self.spec.pools:
+            if pool.name == name:
+                return pool
+        return None
 
 
 def managers(clusters: Collection[Cluster]) -> dict[str, list[Cluster]]:

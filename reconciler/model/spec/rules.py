@@ -59,7 +59,7 @@ def _set_by(layer: PlacementFields) -> set[str]:
 def rules_of(intent: Intent, fleet: Fleet) -> Rules:
     placement, origin = intent.spec.placement, fleet.origin(intent).at("spec", "placement")
 
-    def layer_of(name: str) -> Rule[PlacementFields]:
+    def layer_of(name: str) -> "Rule[PlacementFields]":
         return Rule(fleet.policies[name].spec, fleet.origin(fleet.policies[name]).at("spec"), f"policy {name}")
 
     chosen: list[Rule[PlacementFields]] = [Rule(placement, origin)]
@@ -80,7 +80,7 @@ def rules_of(intent: Intent, fleet: Fleet) -> Rules:
     def first(field: str) -> Any:
         return getattr(setting[field][0].value if field in setting else placement, field)
 
-    def each(field: str) -> tuple[Rule[Any], ...]:
+    def each(field: str) -> "tuple[Rule[Any], ...]":  # In quotes, or it would be worked out for every intent.
         return tuple(
             Rule(item, layer.origin.at(field, index), layer.owner)
             for layer in setting.get(field, ())

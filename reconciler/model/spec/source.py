@@ -59,8 +59,8 @@ class SourceSpec(Part):
 
     @check
     def _exactly_one(self) -> None:
-        given = [kind for kind in _KINDS if getattr(self, kind) is not None]
-        if len(given) != 1:
+        if len(self.given.intersection(_KINDS)) != 1:
+            given = [kind for kind in _KINDS if kind in self.given]
             raise ValueError(
                 f"give exactly one of {', '.join(_KINDS)}" + (f", not {' and '.join(given)}" if given else "")
             )

@@ -12,7 +12,7 @@ from reconciler.model.k8s.demand import Amounts, Demand, Option
 from reconciler.model.k8s.scheduling import HOSTNAME, UNCONSTRAINED
 from reconciler.model.problems import listing
 from reconciler.model.spec.cluster import Cluster
-from reconciler.placement.inventory import NodePool
+from reconciler.placement.inventory import Charge, NodePool
 from reconciler.placement.packing.residents import EVERY_POOL, Residents, Workload, shape_of
 
 if TYPE_CHECKING:
@@ -48,11 +48,10 @@ class ClusterNodes:
         missing = missing and missing.difference(self._brought())
         return f"it does not serve {listing(sorted(missing), 3)}" if missing else None
 
-    def surely_fit(self, pool: NodePool, workloads: Sequence[Workload], total: Amounts) -> bool:
+    def surely_fit(self, pool: NodePool, workloads: Sequence[Workload], used: Charge, charge: Charge) -> bool:
         """Whether the pool has so much to spare that these pods fit however its nodes are filled.
 
-        `total` is each resource's use including them. A node rejects a pod only if it has less than one pod's requests
-        free.
+        `charge` is theirs, and `used` all others'. A node rejects a pod only if it has less than its requests free.
         """
         if not pool.packs:
             return True
@@ -71,7 +70,9 @@ class ClusterNodes:
             for resource, amount in demand.size:
                 if amount and resource in node:
                     sizes[resource], spare = amount, node[resource] - amount
-                    full += (total[resource] - amount) // (spare + 1 if spare > 0 else 1)
+                    full += (used.get(key := (pool, resource), 0) + charge[key] - amount) // (
+                        spare + 1 if spare > 0 else 1
+                    )
             if demand.on_every_node and full:
                 return False
             if full >= nodes and self._most_full(pool, workloads, demand, sizes) >= nodes:

@@ -3,8 +3,8 @@
 Greedy placement gives the cheapest cluster's room to the intent that comes first, not to the one that saves most.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import filterfalse
 
@@ -24,8 +24,9 @@ def lower_costs(snapshot: FleetSnapshot, tier: Sequence[Subject], rounds: int) -
     """`tier` has the intents of one priority. Returns how many rounds are left."""
     thrifty = [subject for subject in tier if _wants_only_cheap(subject)]
     seeds = deque(subject for subject in thrifty if subject.layout and subject.layout.is_crowded)
+    numbered = {subject.name: (number, subject) for number, subject in enumerate(thrifty)}
     while seeds and rounds > 0:
-        flexible, region = _neighbourhood(seeds.popleft(), thrifty)
+        flexible, region = _neighbourhood(seeds.popleft(), snapshot, numbered)
         seeds = deque(filterfalse(set(flexible).__contains__, seeds))
         before = _cost(flexible)
         if len(flexible) > 1:
@@ -45,19 +46,18 @@ def _wants_only_cheap(subject: Subject) -> bool:
     return is_priced and is_alike and all(rule.value.minimize == "cost" and rule.value.weight for rule in rules.prefer)
 
 
-def _neighbourhood(seed: Subject, thrifty: Sequence[Subject]) -> tuple[list[Subject], set[str]]:
+def _neighbourhood(
+    seed: Subject, snapshot: FleetSnapshot, thrifty: Mapping[str, tuple[int, Subject]]
+) -> tuple[list[Subject], set[str]]:
     """Expands from one intent: its cheapest clusters, the intents on those, their cheapest clusters, and so on."""
-    on: dict[str, list[Subject]] = defaultdict(list)
-    for subject in thrifty:
-        for name in subject.layout.picks if subject.layout else ():
-            on[name].append(subject)
     flexible, region, reach, size = {seed: None}, set[str](), deque([seed]), 0
     while reach:
         subject = reach.popleft()
         for name in _cheapest_first(subject) if len(region) < MAX_CLUSTERS else ():
             if name not in region and len(region) < MAX_CLUSTERS:
                 region.add(name)
-                for other in (other for other in on[name] if other not in flexible and size < MAX_CANDIDATES):
+                there = sorted(filter(None, map(thrifty.get, snapshot.nodes[name].residents.by_intent)))
+                for other in (other for _, other in there if other not in flexible and size < MAX_CANDIDATES):
                     flexible[other], size = None, size + min(len(other.allowed), MAX_CLUSTERS)
                     reach.append(other)
     return list(flexible), region | {n for each in flexible if len(each.allowed) <= MAX_CLUSTERS for n in each.allowed}

@@ -15,7 +15,10 @@ GATES: list[Callable[[Target, Action, GateContext], Wait | None]] = [
 
 def wait_for(target: Target, action: Action, context: GateContext) -> Wait | None:
     """`target` is as the action would leave it."""
-    closed = [wait for gate in GATES if (wait := gate(target, action, context))]
+    closed: tuple[Wait, ...] = ()
+    for gate in GATES:
+        if wait := gate(target, action, context):
+            closed += (wait,)
     return Wait.first_of(*closed) if closed else None
 
 

@@ -15,6 +15,8 @@ def suspension(decision: Decision, name: str, fleet: Fleet) -> Wait | None:
     intent, cluster = fleet.intents.get(decision.intent), fleet.clusters[name]
     if cluster.spec.suspend:
         return Wait(kind="suspended", name=f"cluster {name}")
+    if intent and not (intent.spec.suspend or intent.spec.overrides):
+        return None
     if not (intent.is_suspended_on(cluster) if intent else name in decision.suspended_on):
         return None
     whose = "an override of " * bool(intent and not intent.spec.suspend)

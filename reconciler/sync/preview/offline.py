@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import repeat
 
 from reconciler.model.assignment import Assignment, Goal
 from reconciler.model.k8s.objects import HASH_ANNOTATION, JOB, NAMESPACE, ObjectId, annotation
@@ -18,6 +19,7 @@ from reconciler.sync.diff.immutable import known_as_fixed, missing_consent
 from reconciler.sync.diff.server_side import with_live_values
 from reconciler.sync.observe import Observation
 from reconciler.sync.operation import Operation
+from reconciler.sync.order import order_of
 from reconciler.sync.ownership import Ownership
 from reconciler.sync.preview.drift import baseline_objects
 from reconciler.sync.target import DesiredObject, TargetSync
@@ -48,28 +50,34 @@ def offline_operations(
                 f'Run "git fetch origin {pin.commit}", or compare with --base.'
             )
             target.fail("missing-commit", message)
-        ops = []
+        ops, orders = [], []
         for item in target.desired if target.is_clear else ():
-            if item.id in listed or not (item.manifest or item.id.name not in namespaces) or item.id in target.paused:
+            identity, manifest = item.id, item.manifest
+            if identity in listed or not (manifest or identity.name not in namespaces) or identity in target.paused:
                 continue
-            if not (item.id.type == JOB and target.has_run_before(item, seen)):
-                listed.add(item.id)
-                if op := _operation(target, item, seen.live.get(item.id)):
-                    ops.append(op)
-        for manifest in [op.desired.manifest for op in ops]:
+            if identity.type == JOB and target.has_run_before(item, seen):
+                continue
+            listed.add(identity)
+            if (live := seen.live.get(identity)) is None:
+                ops.append(Operation("create", target, item, item.body, checked=False))
+            elif op := _update(target, item, live):
+                ops.append(op)
+            else:
+                continue
+            orders.append(order_of(identity.type, item.body, manifest.policy.order if manifest else None))
             if manifest and (found := schemas.check(manifest, version, served)):
                 target.notices += (problem.about(intent=target.intent) for problem in found)
-        orders = [op.desired.order for op in ops]
-        first = min([order for order in orders if order is not None], default=0)
-        for op, order in zip(ops, orders, strict=True):
-            is_later = order is not None and order > first
-            yield op, Wait(kind="stage", name=str(ops[orders.index(first)].desired.id)) if is_later else None
+        stages = set(orders) - {None}
+        if len(stages) < 2:
+            yield from zip(ops, repeat(None))
+            continue
+        first = min(order for order in stages if order is not None)
+        wait = Wait(kind="stage", name=str(ops[orders.index(first)].desired.id))
+        yield from ((op, None if order in (None, first) else wait) for op, order in zip(ops, orders, strict=True))
 
 
-def _operation(target: TargetSync, desired: DesiredObject, live: Json | None) -> Operation | None:
-    op = Operation("update" if live else "create", target, desired, desired.body, live, checked=False)
-    if live is None:
-        return op
+def _update(target: TargetSync, desired: DesiredObject, live: Json) -> Operation | None:
+    op = Operation("update", target, desired, desired.body, live, checked=False)
     if target.retries(desired, Observation()):
         return replace(op, verb="replace")
     is_same = annotation(desired.body, HASH_ANNOTATION) == annotation(live, HASH_ANNOTATION) and not desired.is_changed

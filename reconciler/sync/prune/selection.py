@@ -49,9 +49,10 @@ def select(
     pruning = Pruning({item.id for target in targets for item in target.desired})
     desired = pruning.desired
     for target in targets:
-        desired.update(manifest.id for manifest in target.work.upcoming)
+        if target.work.upcoming:
+            desired.update(manifest.id for manifest in target.work.upcoming)
         # Delete hooks may use what any other hook has made, and all of them need their Namespace.
-        if target.work.goal is not Goal.RETIRE or (target.run and not target.run.is_done):
+        if target.untouched and (target.work.goal is not Goal.RETIRE or (target.run and not target.run.is_done)):
             desired |= target.untouched | {ObjectId(NAMESPACE, "", item.id.namespace) for item in target.hooks}
         if target.work.goal is Goal.KEEP:
             for identity in map(ObjectId.parse, target.earlier.objects):
@@ -100,7 +101,7 @@ def at_the_end(target: TargetSync, live: Mapping[ObjectId, Json], ownership: Own
 def by_label(targets: Sequence[TargetSync]) -> dict[str | None, TargetSync]:
     """Targets by the value of the intent label. Former names count too, until the objects are relabelled."""
     former: dict[str | None, TargetSync] = {name: target for target in targets for name in target.work.former_names}
-    return former | {target.intent: target for target in targets}
+    return former | {target.work.intent: target for target in targets}
 
 
 def _protection(identity: ObjectId, body: Json, owner: TargetSync, *, is_retiring: bool) -> str | None:
