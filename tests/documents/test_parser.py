@@ -27,19 +27,20 @@ def shown(files, spelled):
 def test_another_process_gives_the_same_values_in_any_order(started, monkeypatch, spelled):
     expected = shown(FILES, spelled)
     monkeypatch.setattr("reconciler.documents.read.read_yaml", None)
-    with reading(FILES, spelled=spelled):
+    with reading(FILES.items(), spelled=spelled):
         assert shown(FILES, spelled) == expected
     assert [each.poll() is not None for each in started] == [True]
 
 
 def test_a_problem_keeps_its_file_and_line(started):
-    with reading({"bad.yaml": b"a: 1\na: 2\n"} | FILES), pytest.raises(Refusal, match=r"bad\.yaml:2: the key"):
+    files = {"bad.yaml": b"a: 1\na: 2\n"} | FILES
+    with reading(files.items()), pytest.raises(Refusal, match=r"bad\.yaml:2: the key"):
         read(b"a: 1\na: 2\n", "bad.yaml")
 
 
 def test_nothing_is_lost_if_that_process_is_killed(started):
     expected = shown(FILES, spelled=False)
-    with reading(FILES):
+    with reading(FILES.items()):
         started[0].kill()
         assert shown(FILES, spelled=False) == expected
 
@@ -47,6 +48,6 @@ def test_nothing_is_lost_if_that_process_is_killed(started):
 def test_it_imports_nothing_from_the_current_folder(started, tmp_path, monkeypatch):
     (tmp_path / "pickle.py").write_text("open('ran', 'w')")
     monkeypatch.chdir(tmp_path)
-    with reading(FILES):
+    with reading(FILES.items()):
         shown(FILES, spelled=False)
     assert not (tmp_path / "ran").exists()
