@@ -86,7 +86,8 @@ class Api:
         return self._transport.stream(resource.path(namespace), query, seconds)
 
     async def apply(self, resource: Resource, body: Json, *, dry_run: bool = False) -> Json:
-        query = self._writing(dry_run) | {"force": "true"}
+        # An apply refuses unknown fields anyway. Strict would only parse the body again, to look for repeated keys.
+        query = self._writing(dry_run) | {"force": "true", "fieldValidation": "Ignore"}
         return await self._request("PATCH", _path(resource, body), query, body, "application/apply-patch+yaml")
 
     async def create(self, resource: Resource, body: Json, *, dry_run: bool = False) -> Json:

@@ -45,27 +45,25 @@ class BadCertificate(Failure):
 
 class Response(Struct):
     lines: list[bytes] = field(default_factory=list)
-    """The status line, and then the headers."""
+    """Status lines and headers. A proxy's answer or an interim one may come before the server's."""
     body: bytearray = field(default_factory=bytearray)
 
     @property
     def status(self) -> int:
-        return int(self.lines[0].split()[1])
+        return int(self._head.split(maxsplit=2)[1])
 
     @property
     def reason(self) -> str:
-        return b" ".join(self.lines[0].split()[2:]).decode(errors="replace") or "no reason given"
+        return b" ".join(self._head.partition(b"\n")[0].split()[2:]).decode(errors="replace") or "no reason given"
 
     def header(self, name: str) -> str:
-        """Its values, joined by commas. `name` is in lower case."""
-        size = len(start := f"{name}:".encode())
-        found = [line[size:].strip() for line in self.lines if line[:size].lower() == start]
-        return b", ".join(found).decode(errors="replace")
+        """Its values, joined by commas."""
+        values = re.findall(rb"(?i)\n%b:[ \t]*([^\r\n]*)" % name.encode(), self._head)
+        return b", ".join(values).decode(errors="replace")
 
-    def add_line(self, line: bytes) -> None:
-        if line.startswith(b"HTTP/"):  # What came before was a proxy's answer, or an interim one.
-            self.lines.clear()
-        self.lines.append(line)
+    @property
+    def _head(self) -> bytes:
+        return b"".join(self.lines).rpartition(b"\nHTTP/")[2]
 
 
 class Session:
@@ -133,7 +131,7 @@ class Session:
             try:
                 for option, value in (*self._shared(tls), *self._request(method, path, headers, body, tls)):
                     curl.setopt(option, value)
-                curl.setopt(pycurl.HEADERFUNCTION, response.add_line)
+                curl.setopt(pycurl.HEADERFUNCTION, response.lines.append)
                 curl.setopt(pycurl.WRITEFUNCTION, write)
                 await self._multi.perform(curl)
             except asyncio.CancelledError:

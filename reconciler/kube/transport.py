@@ -168,15 +168,17 @@ class Transport:
                     for quoted in _WARNING.findall(response.header("warning")):
                         if self._warn:
                             self._warn(re.sub(r"\\(.)", r"\1", quoted))
-                    asked = response.header("retry-after") if response.status >= 429 else ""
+                    if (status := response.status) < 429:
+                        break
+                    asked = response.header("retry-after")
                     delay = int(asked) if asked.isdecimal() else 1
                     # A busy or draining server sends Retry-After. If that is past the deadline, return its answer.
                     is_in_time = asyncio.get_running_loop().time() + delay < (deadline.when() or 0)
-                    is_passing = response.status == 429 or (response.status >= 500 and asked.isdecimal())
+                    is_passing = status == 429 or (status >= 500 and asked.isdecimal())
                     if not (is_passing and is_in_time and attempt < _RETRIES):
                         break
                     await asyncio.sleep(delay)
-        return response.status, response.body
+        return status, response.body
 
     async def _once(self, method: str, url: str, data: bytes | None, kind: str) -> http.Response:
         return await self._session.send(method, url, self._headers(kind), data, self._credentials.tls)

@@ -69,7 +69,12 @@ def _decode_part(kind: Any, value: Any) -> Any:
 _encode = msgspec.json.Encoder(enc_hook=_encode_part).encode
 
 
+_PLAIN = (str, int, bool, float, type(None))
+
+
 def _dumped(value: Any, defaults: bool) -> Any:
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, Struct):
         pairs = zip(_keys_and_defaults(type(value)), astuple(value), strict=True)
         return {key: _dumped(item, defaults) for (key, default), item in pairs if defaults or item != default}

@@ -1,6 +1,6 @@
 """The state branch as one writer sees it: read once, then advanced by compare-and-swap."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -42,6 +42,8 @@ class StateBranch:
         self._state: State | None = None
         self._known: tuple[str, FleetRecord] | None = None
         self._read: files.Read = {}
+        self._written: files.Read = {}
+        """The histories of the last push, which the next is the likeliest to add to."""
         self.lost: State | None = None
         """While the branch does not exist, the state that we last knew it to have."""
         self.fetch()
@@ -135,13 +137,16 @@ class StateBranch:
         """One commit per update that changes a file, in one push. Raises PushConflict if another writer was first."""
         assert self._store is not None
         tip, before, history = self.tip, self.state, defaultdict[str, list[HistoryEntry]](list)
+        earlier, self._written = self._written, {}
+        written = ChainMap(self._written, earlier)
         time, taken = now, self.pushes(now)
         while time in taken:
             time += timedelta(seconds=1)
         for after, subject, author, changes in updates:
             tree = self._store.tree(tip) if tip else None
             actions = actions_between(before, after, changes, author, now)
-            edits = files.state_edits(before, after) | files.history_edits(tree, actions, renamed_since(before, after))
+            edits = files.state_edits(before, after)
+            edits |= files.history_edits(tree, actions, renamed_since(before, after), written)
             if edits:
                 edits |= files.state_edits(State(), after) if tree and files.format_of(tree) < FORMAT else {}
                 edits |= {"README.md": readme(after)} if after == updates[-1].state else {}

@@ -1,6 +1,6 @@
 """State to files and back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ from reconciler.model.problems import Refusal
 from reconciler.model.record import Record, decoder
 from reconciler.model.state import FORMAT, FleetRecord, HistoryEntry, Problems, RemovedCluster, State
 from reconciler.model.status import ClusterStatus, TargetStatus
-from reconciler.model.tree import Tree
+from reconciler.model.tree import Tree, blob_id
 from reconciler.model.values import dig
 
 FLEET_FILE = "fleet.yaml"
@@ -26,7 +26,7 @@ PROBLEMS_FILE = "problems.yaml"
 MAX_HISTORY = 100
 
 R = TypeVar("R", bound=Record)
-Read = dict[str, tuple[str, Any]]
+Read = MutableMapping[str, tuple[str, Any]]
 """By path, a file's digest and record as last read. This saves parsing, as a commit changes few files."""
 
 
@@ -105,16 +105,17 @@ def state_edits(before: State, after: State) -> dict[str, str | None]:
 
 
 def history_edits(
-    tree: Tree | None, added: Mapping[str, list[HistoryEntry]], renames: Mapping[str, str]
+    tree: Tree | None, added: Mapping[str, list[HistoryEntry]], renames: Mapping[str, str], known: Read
 ) -> dict[str, str | None]:
     edits: dict[str, str | None] = dict.fromkeys(map(_history_file, renames.values()))
     for intent, actions in added.items():
         try:
-            earlier = read_history(tree, renames.get(intent, intent))
+            earlier = read_history(tree, renames.get(intent, intent), known)
         except Refusal:
             earlier = ()  # History decides nothing, so it must not stop a pass. The old file stays in git.
         history = History(intent=intent, actions=(*earlier, *actions)[-MAX_HISTORY:])
-        edits[_history_file(intent)] = write(history.dump())
+        edits[path := _history_file(intent)] = text = write(history.dump())
+        known[path] = blob_id(text.encode()), history
     return edits
 
 
@@ -139,7 +140,7 @@ def _text(record: Record, path: str) -> str:
 
 def _checked(record: Record) -> str:
     text = write(value := record.dump())
-    if record.parse(read_yaml(text, "")[0]).dump() != value:
+    if (parsed := record.parse(read_yaml(text, "")[0])) != record and parsed.dump() != value:
         raise ValueError
     return text
 
@@ -171,7 +172,13 @@ def _target_texts(cluster: str) -> dict[str, tuple[TargetStatus, str]]:
 
 
 def _target_text(intent: str, status: TargetStatus) -> str:
-    return _checked(_Targets(targets={intent: status})).removeprefix("targets:\n")
+    return _text_of_targets(_Targets(targets={intent: status}).json)
+
+
+@lru_cache(maxsize=1024)
+def _text_of_targets(as_json: bytes) -> str:
+    """An intent's targets often have the same status."""
+    return _checked(decoder(_Targets).decode(as_json)).removeprefix("targets:\n")
 
 
 class _Folders:

@@ -18,7 +18,7 @@ from reconciler.kube.errors import ApiError, Unreachable
 from reconciler.kube.kubeconfig import Kubeconfig
 from reconciler.model.spec.connection import SecretRef
 from tests.support.clusters import Interceptor
-from tests.support.fleet import config_map, secret
+from tests.support.fleet import config_map, crd, secret
 from tests.support.proxies import socks_proxy
 
 
@@ -42,6 +42,18 @@ def test_every_character_survives_an_apply(fleet, clusters):
     fleet.reconcile()
     assert clusters.a.get("ConfigMap", fleet.at("one"))["data"]["text"] == text
     fleet.assert_idle(clusters)
+
+
+def test_an_apply_refuses_an_unknown_field_of_any_kind(fleet, clusters, name):
+    spec = {"type": "object", "properties": {"size": {"type": "integer"}}}
+    clusters.a.create(crd(group := f"{name}.test", "Widget", schema={"type": "object", "properties": {"spec": spec}}))
+    clusters.a.kubectl("wait", "--for=condition=Established", f"crd/widgets.{group}")
+    widget = {"apiVersion": f"{group}/v1", "kind": "Widget", "metadata": {"name": "one"}}
+    fleet.intent("built-in", config_map("one") | {"dota": {}})
+    fleet.intent("custom", widget | {"spec": {"dota": 1}})
+    fleet.intent("metadata", widget | {"metadata": {"name": "two", "dota": {}}})
+    errors = fleet.reconcile(ok=False).errors
+    assert {each["intent"] for each in errors if ".dota" in each["message"]} == {"built-in", "custom", "metadata"}
 
 
 def test_a_name_stays_a_name_in_a_url(fleet, clusters):
