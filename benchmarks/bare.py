@@ -1,4 +1,7 @@
-"""The least that any client could do: apply each object once, or LIST each kind once. It checks nothing."""
+"""The least that any client could do: it sends the requests, and checks nothing.
+
+`apply` applies each object, `list` lists each kind, and `diff` lists and then dry-runs the objects in the given folder.
+"""
 
 import asyncio
 import base64
@@ -36,9 +39,10 @@ async def main(verb: str, kubeconfig: str, namespace: str, objects: list[dict]) 
                 ) as response:
                     orjson.loads(await response.read())
 
-            if verb == "list":
+            if verb != "apply":
                 await asyncio.gather(*(send("GET", path) for path in PATHS.values()))
-            paths = (f"{PATHS[body['kind']]}/{body['metadata']['name']}?fieldManager=bare" for body in objects)
+            query = "fieldManager=bare&force=true" + "&dryRun=All" * (verb == "diff")
+            paths = (f"{PATHS[body['kind']]}/{body['metadata']['name']}?{query}" for body in objects)
             await asyncio.gather(
                 *(send("PATCH", path, orjson.dumps(body)) for path, body in zip(paths, objects, strict=True))
             )
@@ -47,6 +51,6 @@ async def main(verb: str, kubeconfig: str, namespace: str, objects: list[dict]) 
 
 
 if __name__ == "__main__":
-    files = sorted(Path(sys.argv[4]).iterdir()) if sys.argv[1] == "apply" else []
+    files = sorted(Path(sys.argv[4]).iterdir()) if sys.argv[1] != "list" else []
     bodies = [body for file in files for body in yaml.load_all(file.read_bytes(), yaml.CSafeLoader)]
     asyncio.run(main(sys.argv[1], Path(sys.argv[2]).read_text(), sys.argv[3], bodies))

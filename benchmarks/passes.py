@@ -25,9 +25,9 @@ def kubectl(found: Bench, fleet: GitFleet, verb: str) -> Cost:
     return timed(*([program, verb, f"--context={name}", *shared] for name in NAMES), statuses=(0, int(verb == "diff")))
 
 
-def bare(fleet: GitFleet, verb: str) -> Cost:
+def bare(fleet: GitFleet, verb: str, folder: str = "apps") -> Cost:
     return timed(
-        [sys.executable, Path(__file__).with_name("bare.py"), verb, fleet.kubeconfig, fleet.name, fleet.root / "apps"]
+        [sys.executable, Path(__file__).with_name("bare.py"), verb, fleet.kubeconfig, fleet.name, fleet.root / folder]
     )
 
 
@@ -117,6 +117,8 @@ def later(found: Bench, flux_program: Path) -> None:
         change_one_in_a_hundred(fleet)
         fleet.push()
     passes = (partial(timed, reconcile(version, fleet, *PREVIEW), statuses=(3,)) for version, fleet in fleets.items())
-    previews = in_turns(*passes, partial(kubectl, found, theirs, "diff"), partial(flux, flux_program, fluxed))
-    row("Live preview, 1% changed", *previews, "", times(previews[0], previews[2]))
+    theirs.write("changed/all.yaml", *(app(number, 2)[0] for number in range(0, APPS, 25)))
+    peers = partial(kubectl, found, theirs, "diff"), partial(flux, flux_program, fluxed)
+    previews = in_turns(*passes, *peers, partial(bare, theirs, "diff", "changed"))
+    row("Live preview, 1% changed", *previews, times(previews[0], previews[2]))
     row("`--help`", *in_turns(*(partial(timed, version.command("--help")) for version in fleets)), "", "", "", "")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from reconciler.model.facts import FactsRequest
 from reconciler.model.fleet import Fleet
-from reconciler.model.k8s.demand import Demand
+from reconciler.model.k8s.demand import Demand, PodSet
 from reconciler.model.problems import Problem, listing
 from reconciler.model.spec.requires import Test
 from reconciler.model.state import State
@@ -61,9 +61,12 @@ def _running(plan: Plan, clusters: set[str]) -> dict[str, list[Demand]]:
     request, found = plan.placement.request, defaultdict[str, list[Demand]](list)
     behind = {intent.name: intent.behind for intent in request.intents}
     for each in (*(intent.as_occupant for intent in request.intents), *request.occupants) if clusters else ():
+        last: tuple[tuple[PodSet, ...], list[Demand]] = (), []  # An intent's targets mostly have the same pods.
         for target in (target for target in each.targets if target.cluster in clusters):
             live = target.former_pods if target.cluster in behind.get(each.name, ()) else target.live_pods
-            found[target.cluster] += (pods.demand for pods in (live if live is target.pods else (*live, *target.pods)))
+            if (both := live if live is target.pods else (*live, *target.pods)) != last[0]:
+                last = both, [pods.demand for pods in both]
+            found[target.cluster] += last[1]
             if not target.pods and each.name in plan.placement.results:
                 found[target.cluster] += _demands(plan, each.name, target.cluster)
     return found

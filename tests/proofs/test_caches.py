@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from reconciler.engine.reconcile import reconcile
 from reconciler.plan.memo import Memo
 from reconciler.plan.planner import Planner
+from reconciler.render.intent import IntentRenderer
 from reconciler.report import as_json
 from reconciler.rollout.clock import Clock
-from reconciler.sync.resting import RestingTargets
 from tests.support import nodes
 from tests.support.fleet import config_map, deployment, secret
 from tests.support.planning import NOW, Model, pods, pool
@@ -262,21 +262,63 @@ def test_a_resting_intent_is_planned_again_when_its_pool_is_overfull(cache, plan
     assert planned[-2:] == [["q"], ["p", "q"]]
 
 
+@pytest.fixture
+def rendered(monkeypatch):
+    """The intents that have been rendered."""
+    found, render = [], IntentRenderer._render
+
+    def spy(renderer, *arguments, **options):
+        found.append(renderer.intent.name)
+        return render(renderer, *arguments, **options)
+
+    monkeypatch.setattr(IntentRenderer, "_render", spy)
+    return found
+
+
+@pytest.mark.clusters_on_demand
+def test_a_pass_renders_only_what_has_changed_in_git_or_on_the_cluster(cache, fleet, clusters, rendered):
+    for name in ("edited", "drifted", "resting"):
+        fleet.intent(name, config_map(name, size="1"))
+    fleet.reconcile()
+    fleet.run()
+    rendered.clear()
+    fleet.assert_idle(clusters)
+    assert rendered == []
+    fleet.intent("edited", config_map("edited", size="2"))
+    clusters.a.delete("ConfigMap", fleet.at("drifted"))
+    changes = fleet.reconcile().json["changes"]
+    assert sorted((each["intent"], each["cause"]) for each in changes) == [("drifted", "drift"), ("edited", "change")]
+    assert set(rendered) == {"edited", "drifted"}
+
+
+@pytest.mark.clusters_on_demand
+def test_a_resting_target_that_no_longer_renders_keeps_its_objects(cache, fleet, clusters, monkeypatch):
+    fleet.intent("shop", config_map("one"), config_map("two"))
+    fleet.reconcile()
+    fleet.run()
+    clusters.a.delete("ConfigMap", fleet.at("one"))
+    monkeypatch.setattr(IntentRenderer, "_render", lambda *_: 1 / 0)
+    assert [each["code"] for each in fleet.run().problems] == ["pin-lost"]
+    assert clusters.a.names("ConfigMap", fleet.name) == ["two"]
+
+
 @pytest.mark.clusters_on_demand
 @pytest.mark.parametrize("seed", SEEDS[::3])
-def test_a_warm_pass_leaves_nothing_for_a_cold_one_to_do(cache, fleet, clusters, monkeypatch, seed):
-    random, kube, rested, find = Random(seed), clusters.a, [], RestingTargets.find
+def test_a_warm_pass_previews_what_a_cold_one_does_and_leaves_it_nothing_to_do(cache, fleet, clusters, rendered, seed):
+    random, kube, passed_over = Random(seed), clusters.a, 0
 
-    def spy(resting, targets, seen):
-        find(resting, targets, seen)
-        rested.extend(target for target in targets if target.is_resting)
-
-    def write(name, image="web:1", **spec):
-        fleet.intent(name, deployment(name, image=image), config_map(name), **spec)
+    def write(name, image="web:1", *more, **spec):
+        reads = [{"configMapRef": {"name": "settings"}}]
+        fleet.intent(name, deployment(name, image=image, envFrom=reads), config_map(name), *more, **spec)
 
     def annotate(name):
         kube.patch("ConfigMap", fleet.at(name), {"metadata": {"annotations": {"reconciler/paused": "true"}}})
 
+    def preview():
+        found = fleet.run("--dry-run", ok=None).json
+        return found["changes"], found["problems"], found["decisions"]
+
+    home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": fleet.name, "labels": {"team": "x"}}}
     events = [
         lambda name: kube.mark_ready(fleet.at(name)),
         lambda name: kube.patch("Deployment", fleet.at(name), {"spec": {"replicas": 7}}, by="kubectl-edit"),
@@ -285,15 +327,24 @@ def test_a_warm_pass_leaves_nothing_for_a_cold_one_to_do(cache, fleet, clusters,
         lambda name: write(name, suspend=True),
         lambda name: fleet.intent(name, deployment(name)),
         annotate,
+        lambda name: fleet.intent("settings", config_map("settings", level="debug")),
+        lambda name: write(name, "web:1", home),
+        lambda name: fleet.intent("rival", config_map(name)),
     ]
-    monkeypatch.setattr(RestingTargets, "find", spy)
+    fleet.intent("settings", config_map("settings", level="info"))
     for name in (names := [f"app-{number}" for number in range(len(events))]):
         write(name)
     fleet.reconcile()
     for name, event in zip(names, random.sample(events, len(events)), strict=True):
-        fleet.run()
+        fleet.run(ok=None)
         event(name)
-        fleet.reconcile()
+        fleet.push()
+        rendered.clear()
+        warm = preview()
+        passed_over += len(set(names) - set(rendered))
         with cold(cache):
-            fleet.assert_idle(clusters)
-    assert len(rested) > 40
+            assert warm == preview()
+        fleet.run(ok=None)
+        with cold(cache):
+            fleet.assert_idle(clusters, ok=None)
+    assert passed_over > 40

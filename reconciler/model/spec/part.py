@@ -125,7 +125,11 @@ def core_schema(kind: type[Part]) -> Schema:
 
 
 def _definition(kind: type[Part], refer: Callable[[type], Schema]) -> Schema:
-    types, fields = get_type_hints(kind, include_extras=True), {}
+    types, fields = (
+        {name: each for base in reversed(kind.__mro__[:-1]) for name, each in base.__annotations__.items()},
+        {},
+    )
+    types = get_type_hints(kind, include_extras=True) if str in map(type, types.values()) else types  # That is slow.
     for name, each in kind.fields.items():
         schema, key = schema_of(types[name], refer), key_of(name)
         if each.default_factory:
