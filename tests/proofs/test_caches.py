@@ -292,6 +292,18 @@ def test_a_pass_renders_only_what_has_changed_in_git_or_on_the_cluster(cache, fl
 
 
 @pytest.mark.clusters_on_demand
+def test_a_change_that_waits_at_a_paused_object_shows_in_every_preview(cache, fleet, clusters):
+    fleet.intent("shop", config_map("one", size="1"))
+    fleet.reconcile()
+    clusters.a.patch("ConfigMap", fleet.at("one"), {"metadata": {"annotations": {"reconciler/paused": "true"}}})
+    fleet.intent("shop", config_map("one", size="2"))
+    fleet.reconcile()
+    for _ in range(3):
+        fleet.run()
+        assert [each["wait"]["kind"] for each in fleet.run("--dry-run").json["changes"]] == ["paused"]
+
+
+@pytest.mark.clusters_on_demand
 def test_a_resting_target_that_no_longer_renders_keeps_its_objects(cache, fleet, clusters, monkeypatch):
     fleet.intent("shop", config_map("one"), config_map("two"))
     fleet.reconcile()
