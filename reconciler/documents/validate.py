@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args, get_type_hints
 
 from pydantic_core import ErrorDetails, ValidationError
 
-from reconciler.documents.scalars import spell
+from reconciler.documents.scalars import resolve, spell
 from reconciler.model.problems import FieldPath, Origin, Problem, Refusal, dotted, suggestion
 from reconciler.model.spec.part import Invalid, Part, key_of
 from reconciler.model.spec.validators import UNION_TAGS
@@ -64,8 +64,11 @@ def _problem(model: type[Part], detail: ErrorDetails, origin: Origin) -> Problem
     elif kind == "string_type" and isinstance(found, int | float):
         message = f'YAML reads {spell(found)} as {describe(found)}, and text is needed; quote it: "{spell(found)}"'
     elif kind in _EXPECTED:
-        unquote = "; remove any quotes" if isinstance(found, str) and kind[:3] in ("int", "flo", "boo") else ""
-        message = f"expected {_EXPECTED[kind]}, found {describe(found)}{unquote}"
+        is_quoted = isinstance(found, str) and kind[:3] in ("int", "flo", "boo") and resolve(found) is not found
+        what = "a fraction" if kind == "int_type" and isinstance(found, float) and found % 1 else describe(found)
+        message = f"expected {_EXPECTED[kind]}, found {what}{'; remove any quotes' * is_quoted}"
+    elif kind == "too_short":
+        message = "this is empty; fill it in or remove it"
     else:
         message = detail["msg"].replace("Input should", "this must").replace("String should", "this must")
     return origin.at(*path).problem(code, f"{dotted(path)}: {message}" if path else message)

@@ -70,7 +70,7 @@ class Connections:
 
     def _session(self, credentials: Credentials) -> Session | None:
         if credentials not in self._kept and len(self._kept) < MOST_KEPT:
-            self._kept[credentials] = Session(credentials.server, credentials.proxy)
+            self._kept[credentials] = Session(credentials.url, credentials.proxy)
         return self._kept.get(credentials)
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """One API server's address, TLS settings and credentials, given as a kubeconfig's `cluster` and `user` entries."""
 
 import base64
+import re
 from pathlib import Path
 from urllib.parse import quote
 
@@ -29,6 +30,11 @@ class Credentials:
         self._issuer = None if has_own or self._is_anonymous else issuer
         self.issued: Issued | None = None
         self.tls = self._tls()
+
+    @property
+    def url(self) -> str:
+        """Where requests go. A password in the server's URL is a credential too."""
+        return re.sub("(?<=://)[^/]*@", "", self.server) if self._is_anonymous else self.server
 
     @property
     def address(self) -> str:

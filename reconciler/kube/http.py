@@ -70,7 +70,7 @@ class Session:
     """Keeps its connections. The caller sets each request's deadline."""
 
     def __init__(self, url: str, proxy: str | None = None) -> None:
-        self._url, self._proxy = url, proxy
+        self._url, self._proxy = url.strip(), proxy
         self._multi = pycurl.AsyncCurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, _MOST_IDLE_CONNECTIONS)
         self._options: tuple[Tls, list[tuple[int, Any]]] | None = None
@@ -140,7 +140,7 @@ class Session:
                 raise
             except pycurl.error as error:
                 if error.args[0] != pycurl.E_WRITE_ERROR or not response.body:
-                    raise self._failure(curl, *error.args) from None
+                    raise self._failure(curl, tls, *error.args) from None
             except ValueError:
                 raise Failure("its address is not a URL") from None
             except RuntimeError:
@@ -168,17 +168,22 @@ class Session:
         if body is not None:
             yield pycurl.POSTFIELDS, body
 
-    def _failure(self, curl: pycurl.Curl, code: int, message: str = "") -> Failure:
+    def _failure(self, curl: pycurl.Curl, tls: Tls, code: int, message: str = "") -> Failure:
         if (answer := curl.getinfo(pycurl.HTTP_CONNECTCODE)) >= 300:
             return Failure(f"the proxy answered {answer}")
-        if code == pycurl.E_PEER_FAILED_VERIFICATION:
-            return Untrusted(message.removeprefix("SSL: "))
-        if code in (pycurl.E_SSL_CERTPROBLEM, pycurl.E_SSL_CACERT_BADFILE):
-            return BadCertificate(message)
+        if code == pycurl.E_SSL_CACERT_BADFILE:
+            return BadCertificate("its authority holds no certificate; give it as PEM")
+        if code in (pycurl.E_SSL_CERTPROBLEM, pycurl.E_BAD_FUNCTION_ARGUMENT) and tls.certificate:
+            return BadCertificate("give the client certificate and its own key, as PEM and with no password")
         number = curl.getinfo(pycurl.OS_ERRNO) if code in _SYSTEM_ERRORS else 0
-        is_at_proxy = code in _PROXY_ERRORS and (self._proxy or proxy_for(self._url))
         cause = os.strerror(number) if number else _CAUSES.get(code, f"libcurl error {code}")
-        return Failure(f"at the proxy: {cause}" if is_at_proxy else cause)
+        if is_untrusted := code == pycurl.E_PEER_FAILED_VERIFICATION:
+            cause = re.sub("^SSL[^:]*: ", "", message)
+        if proxy := self._proxy or proxy_for(self._url):
+            is_tunnelled = self._url.startswith("https:") and proxy.startswith("http")
+            if code in _PROXY_ERRORS or (is_tunnelled and not answer):
+                return Failure(f"at the proxy: {cause}")
+        return Untrusted(cause) if is_untrusted else Failure(cause)
 
 
 _E_PROXY = 97  # pycurl has no name for it.
@@ -188,6 +193,7 @@ _CAUSES = {
     **dict.fromkeys((pycurl.E_UNSUPPORTED_PROTOCOL, pycurl.E_FTP_WEIRD_SERVER_REPLY), "it does not speak HTTP"),
     **dict.fromkeys((pycurl.E_COULDNT_RESOLVE_HOST, pycurl.E_COULDNT_RESOLVE_PROXY), "its name does not resolve"),
     **dict.fromkeys((pycurl.E_GOT_NOTHING, pycurl.E_PARTIAL_FILE, *_SYSTEM_ERRORS), "the connection was closed"),
+    pycurl.E_BAD_CONTENT_ENCODING: "its answer cannot be decompressed",
     pycurl.E_URL_MALFORMAT: "its address is not a URL",
     pycurl.E_SSL_CONNECT_ERROR: "the TLS handshake failed",
     pycurl.E_OPERATION_TIMEDOUT: "timed out",
@@ -202,8 +208,11 @@ def _with_port(host: str, port: int) -> str:
 def _proxy_options(proxy: str | None) -> Iterator[tuple[int, Any]]:
     """As in Go, a SOCKS proxy resolves names itself, and the port of any other is its scheme's."""
     yield pycurl.PROXY, re.sub("^socks5://", "socks5h://", proxy or "").encode()
-    if proxy and (parts := urlsplit(proxy)).port is None and parts.scheme in PORTS:
-        yield pycurl.PROXYPORT, PORTS[parts.scheme]
+    try:
+        if proxy and (parts := urlsplit(proxy)).port is None and parts.scheme in PORTS:
+            yield pycurl.PROXYPORT, PORTS[parts.scheme]
+    except ValueError:
+        raise Failure("the proxy's address is not a URL") from None
 
 
 async def request(

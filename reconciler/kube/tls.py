@@ -1,7 +1,9 @@
 """Verifying a server as kubectl does, and signing in with a certificate."""
 
+import re
 import ssl
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pycurl
@@ -23,7 +25,9 @@ class Tls(Struct, frozen=True):
         """For libcurl. As in Go, a proxy that speaks TLS is held to the same authorities."""
         system = None if self.authority else ssl.get_default_verify_paths()
         if system is None:
-            yield from ((each, self.authority.encode()) for each in (pycurl.CAINFO_BLOB, pycurl.PROXY_CAINFO_BLOB))
+            yield from (
+                (each, _readable(self.authority).encode()) for each in (pycurl.CAINFO_BLOB, pycurl.PROXY_CAINFO_BLOB)
+            )
         elif system.cafile:
             yield from ((each, system.cafile) for each in (pycurl.CAINFO, pycurl.PROXY_CAINFO))
         # libcurl may have been built with a folder of authorities, which it would trust as well.
@@ -35,3 +39,13 @@ class Tls(Struct, frozen=True):
             both = f"{self.certificate}\n{self.key}".encode()
             yield from ((pycurl.SSLCERT_BLOB, both), (pycurl.SSLKEY_BLOB, both))
             yield pycurl.KEYPASSWD, ""  # Or OpenSSL would ask for one at the terminal.
+
+
+def _readable(bundle: str) -> str:
+    """Go skips a broken certificate among several, where OpenSSL would refuse them all."""
+    blocks, kept = re.findall(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----", bundle), []
+    for block in blocks if len(blocks) > 1 else ():
+        with suppress(ssl.SSLError):
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=block)
+            kept.append(f"{block}\n")
+    return "".join(kept) or bundle

@@ -67,7 +67,7 @@ class Transport:
         return other
 
     async def __aenter__(self) -> Self:
-        self._session = self._given or http.Session(self._credentials.server, self._credentials.proxy)
+        self._session = self._given or http.Session(self._credentials.url, self._credentials.proxy)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -193,7 +193,10 @@ class Transport:
         except TimeoutError:
             raise Silent(f"the server gave no answer in {self.timeout:g}s") from None
         except http.Untrusted as error:
-            raise Unreachable(f"the server's certificate is not trusted ({error}). Check its authority.") from None
+            way_out = (
+                "Check its address and tls-server-name." if "subject name" in str(error) else "Check its authority."
+            )
+            raise Unreachable(f"the server's certificate is not trusted ({error}). {way_out}") from None
         except http.BadCertificate as error:
             raise Unreachable(f"its certificates cannot be used: {error}") from None
         except http.Failure as error:
@@ -213,6 +216,8 @@ def _encoded(*query: tuple[str, str]) -> str:
 def _require_success(status: int, payload: bytes | bytearray) -> None:
     if status == 401:
         raise Unauthorized("the server does not accept our credentials. Sign in again, or renew them.")
+    if 300 <= status < 400:
+        raise ApiError(status, f"the server redirects (HTTP status {status}). Give the kubeconfig the final address.")
     if not 200 <= status < 300:
         answer = _parsed(payload)
         message = str(dig(answer, "message") or f"HTTP status {status}")

@@ -34,6 +34,8 @@ spec:
         ("name: shop", "name: shop\n  labels: {version: 1.30}", "invalid-value", 5, 'quote it: "1.30"'),
         ("[a]", "[a]\n  replicas: yes", "invalid-value", 10, "expected a whole number, found a boolean"),
         ("[a]", "[a]\n  replicas: '3'", "invalid-value", 10, "remove any quotes"),
+        ("[a]", "[a]\n  replicas: 2.5", "invalid-value", 10, "expected a whole number, found a fraction"),
+        ("[a]", "[a]\n  flavor: []", "invalid-value", 10, "this is empty"),
         ("[a]", "[a]\n  replicas: -1", "invalid-value", 10, "greater than or equal to 0"),
         ("[a]", "[a]\n    count: 0", "invalid-value", 10, '"all"'),
         ("[a]", "a", "invalid-value", 9, "expected a list"),

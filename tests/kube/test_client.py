@@ -264,6 +264,24 @@ def test_a_broken_credential_is_named_and_not_shown(clusters, tmp_path, user, wo
     assert "s3cret" not in str(raised.value)
 
 
+def test_a_key_that_is_not_the_certificates_is_named(clusters, tmp_path):
+    one, other = (clusters.sandbox.authority.issue_cert("ann.test") for _ in range(2))
+    parts = {"client-certificate-data": one.cert_chain_pems[0], "client-key-data": other.private_key_pem}
+    user = {key: base64.b64encode(pem.bytes()).decode() for key, pem in parts.items()}
+    with pytest.raises(Unreachable, match="certificate and its own key"):
+        using(clusters.kubeconfig_with(tmp_path / "kubeconfig", user=user), look)
+
+
+def test_a_broken_authority_is_skipped_beside_a_good_one(clusters, tmp_path):
+    def trusting(pem):
+        return with_cluster(clusters, tmp_path, **{"certificate-authority-data": base64.b64encode(pem).decode()})
+
+    broken = b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
+    assert using(trusting(broken + clusters.sandbox.authority.cert_pem.bytes()), look) == "default"
+    with pytest.raises(Unreachable, match="holds no certificate"):
+        using(trusting(broken), look)
+
+
 def test_only_http_is_spoken(clusters, tmp_path):
     (tmp_path / "api/v1/namespaces").mkdir(parents=True)
     (tmp_path / "api/v1/namespaces/default").write_text('{"metadata": {"name": "default"}}')
@@ -320,8 +338,9 @@ def test_no_credential_goes_over_plain_http(clusters, tmp_path):
     tokens = []
     with Interceptor(clusters.a) as proxy:
         proxy.route = lambda token: tokens.append(token) or clusters.a
-        assert using(clusters.kubeconfig_with(tmp_path / "kubeconfig", servers={"a": proxy.url}), look) == "default"
-    assert tokens == [""]
+        for url in (proxy.url, proxy.url.replace("://", "://ann:s3cret@")):
+            assert using(clusters.kubeconfig_with(tmp_path / "kubeconfig", servers={"a": url}), look) == "default"
+    assert tokens == ["", ""]
 
 
 def test_a_server_with_an_authority_and_no_scheme_is_https(clusters, tmp_path):

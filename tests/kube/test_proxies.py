@@ -51,6 +51,13 @@ def test_the_environments_proxy_is_used_unless_no_proxy_has_the_server(clusters,
     monkeypatch.setenv("HTTPS_PROXY", proxy.replace("s3cret", "wrong-s3cret"))
     with pytest.raises(Unreachable, match=r"\(the proxy answered 407\)$"):
         using(kubeconfig, look)
+    for wrong, words in (
+        (proxy.replace("http:", "https:"), "at the proxy: the TLS"),
+        ("http://a:b", "proxy's address"),
+    ):
+        monkeypatch.setenv("HTTPS_PROXY", wrong)
+        with pytest.raises(Unreachable, match=words):
+            using(kubeconfig, look)
     for no_proxy in ("0.0.0.0/8", "0.0.0.0:" + clusters.a.url.rpartition(":")[2], "*"):
         monkeypatch.setenv("NO_PROXY", no_proxy)
         assert using(kubeconfig, look) == "default"
