@@ -95,7 +95,9 @@ def test_state_that_is_read_and_written_again_loses_nothing(stored):
     tree = Memory(stored)
     history = {name: list(state_files.read_history(tree, name)) for name in state_files.intents_with_history(tree)}
     written = state_files.state_edits(State(), state_files.read_state(tree, {}))
-    assert as_format_1(parsed(written | state_files.history_edits(None, history, {}))) == as_format_1(parsed(stored))
+    assert as_format_1(parsed(written | state_files.history_edits(None, history, {}, {}))) == as_format_1(
+        parsed(stored)
+    )
 
 
 def test_status_history_and_explain_tell_what_was_recorded_and_lose_no_key(kept, stored, promised, tools):
