@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -24,8 +25,15 @@ def processes_in(folder, running=b""):
     return found
 
 
+def open_files(process):
+    with suppress(FileNotFoundError, ProcessLookupError):  # It has ended.
+        for fd in (process / "fd").iterdir():
+            with suppress(FileNotFoundError):  # It was closed.
+                yield str(fd.readlink())
+
+
 def listening_addresses(processes):
-    sockets = {str(fd.readlink()) for process in processes for fd in process.glob("fd/*") if fd.exists()}
+    sockets = {file for process in processes for file in open_files(process)}
     rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()[1:]]
     return {row[1].partition(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets}
 
