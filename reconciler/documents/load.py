@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from reconciler.documents.folder import BUILT_IN
+from reconciler.documents.manifest_cache import INTENT, forget
 from reconciler.documents.networks import misaddressed, network_intent, overlapping
 from reconciler.documents.read import SUFFIXES, Documents, Parsed, read, reading
 from reconciler.documents.references import cycles, dangling, unmatched
@@ -49,9 +50,14 @@ _KINDS_AT = {home: [kind for kind, (_, folder) in KINDS.items() if folder == hom
 _DEFAULT_SETTINGS = {"apiVersion": API_VERSION, "kind": "Settings"}
 
 
-def load_fleet(tree: Tree, owners: Mapping[str, str | None] = {}, vetted: Fleet | None = None) -> Fleet:
-    """`owners` maps each running intent to its tenant. The Tenants of `vetted` replace the tree's own."""
-    loader = _Loader(tree, owners)
+def load_fleet(
+    tree: Tree, owners: Mapping[str, str | None] = {}, vetted: Fleet | None = None, like: Fleet | None = None
+) -> Fleet:
+    """`owners` maps each running intent to its tenant. The Tenants of `vetted` replace the tree's own.
+
+    The files that are the same as in `like` are not read again.
+    """
+    loader = _Loader(tree, owners, like)
     for home in HOMES:
         if home == INTENTS:
             loader.admit_tenants(vetted)
@@ -98,12 +104,12 @@ def _built_in() -> "_Loader":
 
 
 class _Loader:
-    def __init__(self, tree: Tree, owners: Mapping[str, str | None] = {}) -> None:
-        self.tree, self._owners = tree, owners
+    def __init__(self, tree: Tree, owners: Mapping[str, str | None] = {}, like: Fleet | None = None) -> None:
+        self.tree, self._owners, self._like = tree, owners, like
         self.documents: dict[str, dict[str, Any]] = defaultdict(dict)
         self.origins: dict[tuple[str, str], Origin] = {}
         """The origin of every document that has a name, valid or not."""
-        self.files: list[Documents] = []
+        self.files: dict[str, Documents] = {}
         self.digests: dict[str, str] = {}
         self.broken: dict[str, Broken] = {}
         self.unreadable: list[Problem] = []
@@ -112,33 +118,45 @@ class _Loader:
 
     def load(self, home: str) -> None:
         unnamed = self.unreadable if home == INTENTS else self.fatal
-        found: dict[str, bytes | Refusal] = {}
+        found: dict[str, bytes | Documents | Refusal] = {}
         for file, tree in sorted(self._files(home, unnamed).items(), key=lambda item: item[0].split("/")):
             try:
                 with contained(Origin(file)):
-                    found[file] = tree.read(file)
+                    found[file] = self._known(tree, file) or tree.read(file)
             except Refusal as refusal:
                 found[file] = refusal
         with reading([(file, data) for file, data in found.items() if isinstance(data, bytes)], spelled=True):
             for file, data in found.items():
                 self._load_file(file, data, home, unnamed)
 
-    def _load_file(self, file: str, data: bytes | Refusal, home: str, unnamed: list[Problem]) -> None:
+    def _known(self, tree: Tree, file: str) -> Documents | None:
+        if not (self._like and file in self._like.digests and tree.digest(file) == self._like.digests[file]):
+            return None
+        self.digests[file] = self._like.digests[file]
+        documents: Documents = self._like.files[file]
+        return documents
+
+    def _load_file(self, file: str, data: bytes | Documents | Refusal, home: str, unnamed: list[Problem]) -> None:
         try:
             if isinstance(data, Refusal):
                 raise data
             with contained(Origin(file)):
-                documents = read(data, file, spelled=True)
+                documents = (
+                    read(data, file, spelled=True, may_keep=home == INTENTS) if isinstance(data, bytes) else data
+                )
         except Refusal as refusal:
             unnamed += (replace(problem, file=problem.file or file) for problem in refusal.problems)
             return
-        self.files.append(documents)
-        self.digests[file] = blob_id(data)
+        self.files[file] = documents
         for position in range(len(documents)):
             try:
                 self._add(documents, position, home)
             except Refusal as refusal:
                 unnamed += refusal.problems
+        if isinstance(data, bytes):
+            self.digests[file] = blob_id(data)
+            if len(documents.models) < len(documents):  # A misspelt field may hold anything.
+                forget(data, INTENT)
 
     def admit_tenants(self, vetted: Fleet | None) -> None:
         for name, tenant in vetted.tenants.items() if vetted else ():

@@ -1,6 +1,10 @@
-"""Caches manifests as JSON by the digest of their YAML, which is far slower to parse. No file with a Secret is kept."""
+"""Caches manifests and intents as JSON by the digest of their YAML, which is far slower to parse.
+
+No file is kept that has a Secret, nor an intent with free-form fields, whose values may go into one.
+"""
 
 import marshal
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -14,6 +18,9 @@ import orjson
 from reconciler.documents.cache import Cached
 
 MAX_BYTES = 32 * 2**20
+INTENT = b"intent"
+FREE_FORM = ("values", "manifests", "patches")
+_FREE_FORM = re.compile('"(?:{})":'.format("|".join(FREE_FORM)).encode())
 
 
 class _Manifests:
@@ -47,8 +54,14 @@ def keeping_manifests(place: str) -> Iterator[None]:
         manifests.save()
 
 
-def is_kept(text: bytes) -> bool:
-    return bool((manifests := _current.get()) and manifests.entries and sha256(text).digest() in manifests.entries)
+def is_kept(text: bytes, variant: bytes = b"") -> bool:
+    entries = manifests.entries if (manifests := _current.get()) else {}
+    return bool(entries) and sha256(text).digest() + variant in entries
+
+
+def forget(text: bytes, variant: bytes) -> None:
+    if manifests := _current.get():
+        manifests.entries.pop(sha256(text).digest() + variant, None)
 
 
 def kept_or(text: bytes, parse: Callable[[], list[Any]], variant: bytes = b"") -> list[Any]:
@@ -60,8 +73,9 @@ def kept_or(text: bytes, parse: Callable[[], list[Any]], variant: bytes = b"") -
         return list(orjson.loads(known))
     values = parse()
     with suppress(orjson.JSONEncodeError):
-        as_json = orjson.dumps(values)
-        if b'Secret"' not in as_json and b"SecretList" not in as_json:
+        as_json = orjson.dumps(values, option=orjson.OPT_PASSTHROUGH_SUBCLASS)  # JSON would lose a scalar's spelling.
+        is_free_form = variant == INTENT and _FREE_FORM.search(as_json)
+        if not (is_free_form or b'Secret"' in as_json or b"SecretList" in as_json):
             # Copied, because orjson over-allocates its output.
             manifests.entries[key], manifests.has_grown = bytes(memoryview(as_json)), True
     return values

@@ -67,7 +67,7 @@ class Inputs(Struct, dict=True):
 
     def load(self, tree: Tree, vetted: Fleet | None = None) -> Fleet:
         owners = {name: d.labels.get(TENANT_LABEL) for name, d in self.branch.state.decisions.items() if d.targets}
-        return load_fleet(tree, owners, vetted)
+        return load_fleet(tree, owners, vetted, like=vars(self).get("fleet"))
 
     def planner_of(self, fleet: Fleet, commit: str) -> Planner:
         return Planner(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from msgspec import Struct
 
@@ -31,8 +32,8 @@ class Broken(Struct, frozen=True):
 
 class Fleet(Struct, frozen=True):
     tree: Tree
-    files: object
-    """Keeps the parsed files alive, so that loading another commit does not parse the same files again."""
+    files: Mapping[str, Any]
+    """The parsed files by path, so that loading another commit does not parse the same files again."""
     digests: Mapping[str, str]
     """The digest of each parsed file, by path."""
     settings: Settings

@@ -42,7 +42,7 @@ class Files(Source):
         problems: list[Problem] = []
         for file in files:
             try:
-                self._files.append(read(tree.read(file), file, are_manifests=True))
+                self._files.append(read(tree.read(file), file, may_keep=True))
             except Refusal as refusal:
                 problems += refusal.problems
         if problems:
