@@ -51,7 +51,10 @@ class FactsReader:
             facts = {name: each.over(plan.facts.get(name)) for name, each in news.items()}
             is_telling = any(_told(each) != _told(plan.facts.get(name)) for name, each in facts.items())
             state = replace(state, facts={**state.facts, **facts})
-            plan = plan_from(state) if is_telling else replace(plan, facts={**plan.facts, **facts})
+            if not is_telling:
+                plan = replace(plan, facts={**plan.facts, **facts})
+                break
+            plan = plan_from(state)
         return replace(plan, problems=(*plan.problems, *problems)) if is_preview else plan
 
     def _unread(self, loaded: Loaded, state: State, asked: Mapping[str, FactsRequest]) -> dict[str, FactsRequest]:

@@ -28,9 +28,11 @@ from reconciler.model.assignment import Assignment
 from reconciler.model.problems import Problem, Refusal, has_errors
 from reconciler.model.state import HistoryEntry, Problems, RefusedCommit, State
 from reconciler.model.structs import replace
+from reconciler.model.wait import Wait
 from reconciler.plan.assignments import assign
 from reconciler.plan.facts import newly_denied
 from reconciler.plan.planner import Plan
+from reconciler.plan.resting import Resting
 from reconciler.rollout.clock import Clock, Deadline
 from reconciler.rollout.targets import settle
 from reconciler.state.branch import Update
@@ -104,7 +106,9 @@ class Reconciler:
         self._request, self._reports, self._last = request, PendingReports(), StepResult()
         self._facts = FactsReader(request, self._reports.add_facts)
         self._plan: Plan | None = None
+        self._settled: State | None = None
         self._planned_from: tuple[Loaded, str | None] | None = None
+        self._assigned: tuple[object, Mapping[str, Assignment]] = None, {}
         self._is_sound, self._is_behind, self._confirmed_at = False, False, 0.0
 
     def step(self, given: StepInput) -> StepResult:
@@ -157,7 +161,7 @@ class Reconciler:
         is_overtaken = given.decides and not decides
         state = seen = self._reports.merged(recorded, loaded.planner.fleet.clusters)
         if decides:
-            seen = settle(seen, now)
+            seen = self._settle(seen, now)
             state = self._decide(loaded, seen, Clock(now, self._reports.looks(given.looked)), given)
             refused = refused_commit(self.loader.tip, loaded.refused, now)
             planned = lasting(self._plan.problems if self._plan else ())
@@ -177,13 +181,10 @@ class Reconciler:
         ]
         quiet = QuietClusters(plan, loaded.baseline, owned) if plan and self._request.offline else None
         owned = [name for name in owned if name not in quiet] if quiet else owned
-        # Until a lost state branch is recovered, a follower goes on repairing.
-        before = self._last.assignments if given.owns else {}
-        history = loaded.inputs.branch.ancestry()
-        resting = plan.resting if plan and given.is_lazy else None
-        assignments = (
-            assign(loaded.planner, state, loaded.inputs.home, owned, ban, history, resting) if state.fleet else before
-        )
+        if state.fleet:
+            assignments = self._assign(loaded, state, owned, ban, plan.resting if plan and given.is_lazy else None)
+        else:  # Until a lost state branch is recovered, a follower goes on repairing.
+            assignments = self._last.assignments if given.owns else {}
         notices = (work.notice for each in assignments.values() for work in each.targets if work.notice)
         warnings = [*warnings, *newly_denied(recorded, state)]
         return replace(
@@ -195,6 +196,20 @@ class Reconciler:
             quiet=quiet,
             looked=self._last.looked if result.is_pending else self._reports.looked,
         )
+
+    def _settle(self, state: State, now: datetime) -> State:
+        settled = state if state == self._settled else settle(state, now)
+        self._settled = state if settled == state else None
+        return settled
+
+    def _assign(
+        self, loaded: Loaded, state: State, owned: Sequence[str], ban: Wait | None, resting: Resting | None
+    ) -> Mapping[str, Assignment]:
+        inputs = loaded.inputs
+        if (key := (loaded, inputs.branch.tip, resting, owned, ban, state)) != self._assigned[0]:
+            history = inputs.branch.ancestry()
+            self._assigned = key, assign(loaded.planner, state, inputs.home, owned, ban, history, resting)
+        return self._assigned[1]
 
     def _decide(self, loaded: Loaded, seen: State, clock: Clock, given: StepInput) -> State:
         """A fleet at rest is not planned twice."""

@@ -140,5 +140,6 @@ class State(Struct, frozen=True):
     def is_healthy(self, intent: str, target: Target) -> bool:
         """Counts only health observed for the target's current pin, and none from an earlier stay on the cluster."""
         status = self.status_of(intent, target.cluster)
-        is_seen = target.phase != Phase.JOINING or status.joined == target.since
-        return is_seen and not target.dormant and status.runs(target) and status.health == Health.HEALTHY
+        if status.health != Health.HEALTHY or target.dormant or not status.runs(target):
+            return False
+        return target.phase != Phase.JOINING or status.joined == target.since

@@ -15,7 +15,7 @@ from reconciler.placement.inventory import NodePool
 from reconciler.placement.measured import Breach
 from reconciler.placement.pick import Pick
 from reconciler.placement.request import Rejection
-from reconciler.placement.selection import breach, select
+from reconciler.placement.selection import group_breach, select
 from reconciler.placement.stickiness import keep
 from reconciler.placement.subject import Layout, Subject
 
@@ -146,7 +146,7 @@ def counted_layout(subject: Subject, only: Collection[str] | None = None) -> Lay
         needs = counted(wanted, "cluster") if subject.rules.count else f"all {counted(wanted, 'cluster')} it matches"
         fit = f"{len(chosen)} fit{'s' * (len(chosen) == 1)}" if chosen else "none fits"
         return Shortfall(f"needs {needs} and {fit}", chosen)
-    if broken := breach(subject, chosen):
+    if broken := group_breach(subject, chosen):
         return Shortfall(f"cannot be on {listing(chosen) or 'no cluster'}: {broken}", chosen)
     return candidates.layout({name: candidates.picks[name] for name in chosen})
 

@@ -62,6 +62,10 @@ def breach(subject: Subject, clusters: Collection[str]) -> str | None:
         counts = balance.counts(subject, clusters)
         if (skew := max(counts.values(), default=0) - balance.least(counts)) > balance.max_skew:
             return f"spread{balance.by}: the skew over {balance.key} would be {skew}, over maxSkew {balance.max_skew}"
+    return group_breach(subject, clusters)
+
+
+def group_breach(subject: Subject, clusters: Collection[str]) -> str | None:
     ordered = list(clusters)
     for index, name in enumerate(ordered if subject.constraints else ()):
         if rejection := subject.group_refusal(name, ordered[:index]):
@@ -75,7 +79,7 @@ def breach(subject: Subject, clusters: Collection[str]) -> str | None:
 
 
 def select(subject: Subject, candidates: Iterable[str], count: int) -> list[str]:
-    """Up to `count`, each time the first candidate that the rules let in."""
+    """Up to `count`, each time the first candidate that the rules let in. They are always within its spread."""
     spread = balances(subject)
     unseen: Iterator[str] = iter(candidates)
     waiting: list[str] = []

@@ -53,7 +53,8 @@ def placement_request(
             whole = replace(whole, scaled=scaled) if (scaled := _scaled(whole.targets, state)) else whole
             intents.append(_less_finished_jobs(whole, renderer, state))
     occupants = []
-    for name, decision in state.decisions.items():
+    # Intents rest only on pools that have room for them, so if all do, there is nothing to add up.
+    for name, decision in state.decisions.items() if intents or not all(n in resting for n in state.decisions) else ():
         if name in held:
             occupants.append(occupant(_with_division(decision, renderer), state))
         elif name in resting:

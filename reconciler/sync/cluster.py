@@ -257,7 +257,7 @@ class ClusterSync:
         pruning = await writer.write([op for op in ops if op.target.is_clear], self._kinds)
         self._problems += self._warnings(pruning, seen)
         items = (item for target in targets if target.in_scope for item in (*target.desired, *target.hooks))
-        seen.causes = await causes(api, (seen.live[item.id] for item in items if item.id in seen.live))
+        seen.causes = await causes(api, (item.id for item in items), seen.live)
         await find_late_binding(api, seen)
         autoscaled = scaled_by_others(targets, seen.live)
         await self._collector.after_sync(api, Synced(seen, autoscaled, not options.scope.intents, bool(self.changes)))

@@ -19,7 +19,7 @@ async def unseal(
 ) -> bool:
     """Renders with the decrypted values where a diff is needed. Returns whether any target got new manifests."""
     has_opened = False
-    for target in (target for target in targets if target.in_scope):
+    for target in (target for target in targets if target.in_scope and not target.work.unrendered):
         work = target.work
         for item in (*target.desired, *target.hooks):
             if paths := annotation(seen.live.get(item.id, {}), ENCRYPTED_ANNOTATION):

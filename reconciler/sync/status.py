@@ -38,7 +38,9 @@ def reached(
     kept = {target for target in targets if resting and resting.keeps_status(target, seen)}
     labelled: dict[TargetSync | None, set[ObjectId]] = defaultdict(set)
     owners = {name: target for name, target in by_label(targets).items() if target.in_scope}
-    for identity, live in seen.live.items():
+    unchanged = {identity for target in kept for identity in target.found}
+    for identity in seen.live.keys() - unchanged:
+        live = seen.live[identity]
         if (
             (owner := owners.get(label(live, INTENT_LABEL)))
             and (owner not in kept or identity.type == NAMESPACE)

@@ -64,8 +64,10 @@ class Part:
     """Fields that must not be left empty, because reading them as absent could select everything."""
 
     def __init_subclass__(cls) -> None:
-        own = (name for name in cls.__annotations__ if name not in vars(Part))
+        own = [name for name in cls.__annotations__ if name not in vars(Part)]
         cls.fields = {**cls.fields, **{name: vars(cls).get(name, Field()) for name in own}}
+        for name in vars(cls).keys() & own:  # A class attribute of the same name slows every read of a field.
+            delattr(cls, name)
 
     def __init__(self, **given: Any) -> None:
         defaults = ((name, each) for name, each in self.fields.items() if name not in given)

@@ -3,9 +3,6 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
-from zoneinfo import ZoneInfo, available_timezones
-
-from cronsim import CronSim, CronSimError
 
 from reconciler.model.problems import suggestion
 from reconciler.model.spec.fields import Count
@@ -18,6 +15,8 @@ _CLOCK_CHANGE = timedelta(hours=3)
 
 
 def _cron(text: str) -> str:
+    from cronsim import CronSim, CronSimError
+
     try:
         if len(text.split()) != 5 or next(CronSim(text, _ANY_TIME), None) is None:
             raise CronSimError("it needs five fields, and a date that exists")
@@ -27,6 +26,8 @@ def _cron(text: str) -> str:
 
 
 def _zone(name: str) -> str:
+    from zoneinfo import ZoneInfo, available_timezones
+
     try:
         ZoneInfo(name if name != "localtime" else "")
     except (KeyError, ValueError, OSError):
@@ -60,6 +61,10 @@ class TimeWindow(Part):
         return next((time for time in times if time <= now), _ANY_TIME)
 
     def _times(self, cron: str, since: datetime, *, reverse: bool = False) -> Iterator[datetime]:
+        from zoneinfo import ZoneInfo
+
+        from cronsim import CronSim
+
         local = since.astimezone(ZoneInfo(self.timezone))
         return (time.astimezone(UTC) for time in CronSim(cron, local, reverse=reverse))
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from reconciler.documents.validate import describe
 from reconciler.model.problems import FieldPath, dotted, suggestion
 from reconciler.model.values import plain
@@ -61,7 +63,7 @@ def findings(body: Any, model: str) -> list[Violation]:
     return found
 
 
-class _Type(NamedTuple):
+class _Type(Struct, frozen=True):
     form: str
     """A scalar's name, or any, list, map or model."""
     inner: str = ""
@@ -92,7 +94,7 @@ def _fields(model: str) -> dict[str, _Type]:
 
 
 def _check(value: Any, expected: _Type, path: FieldPath, found: list[Violation]) -> None:
-    form, inner, field, _ = expected
+    form, inner = expected.form, expected.inner
     if form == "model" and isinstance(value, dict):
         known = _fields(inner)
         for key, item in value.items():
@@ -104,7 +106,7 @@ def _check(value: Any, expected: _Type, path: FieldPath, found: list[Violation])
             elif type(item) is not each.passes:
                 _check(item, each, (*path, key), found)
     elif (form == "list" and isinstance(value, list)) or (form == "map" and isinstance(value, dict)):
-        each = _type(inner, field)
+        each = _type(inner, expected.field)
         for key, item in enumerate(value) if isinstance(value, list) else value.items():
             if type(item) is not each.passes:
                 _check(item, each, (*path, key), found)

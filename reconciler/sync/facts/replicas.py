@@ -46,7 +46,8 @@ def replicas_of(
 
 def scaled_by_others(targets: Iterable[TargetSync], live: Mapping[ObjectId, Json]) -> set[str]:
     """The workloads that a sync has left with other replicas than it asks for, as it does for any autoscaler."""
-    items = (item for target in targets if target.is_clear for item in target.desired if item.id in live)
+    rendered = (target for target in targets if not target.work.unrendered and target.is_clear)
+    items = (item for target in rendered for item in target.desired if item.id in live)
     return {
         each.id.key for each in items if (ours := dig(each.body, *REPLICAS)) and ours != dig(live[each.id], *REPLICAS)
     }

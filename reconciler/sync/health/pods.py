@@ -1,6 +1,6 @@
 """Why a workload is not healthy, according to its pods."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from reconciler.kube.api import Api
@@ -13,16 +13,15 @@ from reconciler.sync.health.rules import assess, pod_trouble
 from reconciler.sync.health.verdict import NOT_OBSERVED
 
 
-async def causes(api: Api, objects: Iterable[Json]) -> dict[ObjectId, str]:
+async def causes(api: Api, ids: Iterable[ObjectId], objects: Mapping[ObjectId, Json]) -> dict[ObjectId, str]:
     """Lists pods once per namespace, and only for an unhealthy workload whose controller has seen its spec."""
     pods: dict[str, list[Json]] = {}
     found = {}
-    for live in objects:
+    for identity in [each for each in ids if each.type.group in ("apps", "batch") and each in objects]:
+        live = objects[identity]
         labels = live.get("status") and dig(live, "spec", "selector", "matchLabels")
         is_started = labels and (dig(live, "status", "observedGeneration") or dig(live, "status", "startTime"))
-        if not (
-            is_started and isinstance(labels, dict) and (identity := ObjectId.of(live)).type.group in ("apps", "batch")
-        ):
+        if not (is_started and isinstance(labels, dict)):
             continue
         if assess(live).health == Health.HEALTHY or assess(live) == NOT_OBSERVED:
             continue
