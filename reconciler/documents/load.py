@@ -118,16 +118,19 @@ class _Loader:
 
     def load(self, home: str) -> None:
         unnamed = self.unreadable if home == INTENTS else self.fatal
-        found: dict[str, bytes | Documents | Refusal] = {}
-        for file, tree in sorted(self._files(home, unnamed).items(), key=lambda item: item[0].split("/")):
+        trees = dict(sorted(self._files(home, unnamed).items(), key=lambda item: item[0].split("/")))
+
+        @cache
+        def content(file: str) -> bytes | Documents | Refusal:
             try:
                 with contained(Origin(file)):
-                    found[file] = self._known(tree, file) or tree.read(file)
+                    return self._known(trees[file], file) or trees[file].read(file)
             except Refusal as refusal:
-                found[file] = refusal
-        with reading([(file, data) for file, data in found.items() if isinstance(data, bytes)], spelled=True):
-            for file, data in found.items():
-                self._load_file(file, data, home, unnamed)
+                return refusal
+
+        with reading(((file, data) for file in trees if isinstance(data := content(file), bytes)), spelled=True):
+            for file in trees:
+                self._load_file(file, content(file), home, unnamed)
 
     def _known(self, tree: Tree, file: str) -> Documents | None:
         if not (self._like and file in self._like.digests and tree.digest(file) == self._like.digests[file]):

@@ -51,7 +51,9 @@ def parsing_ahead(jobs: Iterable[Job]) -> Iterator[None]:
                 if process is None and size >= LEAST_BYTES and (os.cpu_count() or 1) > 1:
                     # With -P it imports nothing from the current folder, which may be a pull request's.
                     command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
-                    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+                    process = subprocess.Popen(
+                        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, pipesize=2**20
+                    )
                     stack.callback(stack.enter_context(process).kill)
             if process and process.stdin:
                 with process.stdin:

@@ -52,9 +52,9 @@ def _section(section: outline.Section) -> Iterator[Text]:
         yield styled((block.intent, "bold"), " on ", (where, "bold"), _aside(block.note))
         if not few:
             yield styled((f"({names})", "dim"))
-        for sign, depth, text, note in block.lines:
-            line = ((printable(f"  {'    ' * depth}{sign} {text}".rstrip()), _SIGN_COLOURS[sign]),)
-            yield line + styled(_aside(note)) if note else line
+        for each in block.lines:
+            line = ((printable(f"  {'    ' * each.depth}{each.sign} {each.text}".rstrip()), _SIGN_COLOURS[each.sign]),)
+            yield line + styled(_aside(each.note)) if each.note else line
     if section.rows:
         yield from table([title.upper() for title in section.header], section.rows)
     if section.text:

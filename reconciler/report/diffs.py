@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
@@ -29,7 +29,7 @@ _inline = json.JSONEncoder(ensure_ascii=False).encode
 _CHECKSUMS = FieldChange("metadata.annotations", "old", "new")
 
 
-class Line(NamedTuple):
+class Line(Struct, frozen=True):
     sign: str
     depth: int
     text: str
@@ -44,7 +44,7 @@ class Block(Struct, frozen=True):
     """A note that applies to every object in the block."""
 
 
-class _Head(NamedTuple):
+class _Head(Struct, frozen=True, order=True):
     id: ObjectId
     action: Verb
 
@@ -62,10 +62,10 @@ def blocks(changes: Iterable[Change], *, mark_unchecked: bool) -> list[Block]:
 def _blocks(intent: str, changes: Iterable[Change], mark_unchecked: bool) -> Iterator[Block]:
     clusters: dict[tuple[ObjectId, Verb, str], list[str]] = defaultdict(list)
     fields: dict[str, FieldChange] = {}
-    notes: dict[tuple[ObjectId, Verb], dict[str, list[str]]] = defaultdict(dict)
+    notes: dict[_Head, dict[str, list[str]]] = defaultdict(dict)
     for change in changes:
         if (change.action != "create" or change.wait or mark_unchecked) and (said := _notes(change, mark_unchecked)):
-            notes[change.id, change.action][change.cluster] = said
+            notes[_Head(change.id, change.action)][change.cluster] = said
         for field in change.fields:
             fields[key := repr(field)] = field
             clusters[change.id, change.action, key].append(change.cluster)
@@ -75,16 +75,17 @@ def _blocks(intent: str, changes: Iterable[Change], mark_unchecked: bool) -> Ite
     for (identity, action, key), where in clusters.items():
         grouped[tuple(where)].setdefault(_Head(identity, action), []).append(fields.get(key))
     for names, objects in sorted(grouped.items(), key=lambda item: -len(item[0])):
+        if not (fields or notes):
+            yield Block(intent, names, tuple([Line(SIGNS[head.action], 0, str(head.id)) for head in sorted(objects)]))
+            continue
         noted = {head: _joined(names, notes[head]) if head in notes else "" for head in sorted(objects)}
         shared = next(iter(noted.values())) if len(set(noted.values())) == 1 < len(objects) else ""
         noted = dict.fromkeys(noted, "") if shared else noted
-        repeats = _repeats(objects, noted) if fields else {}
+        repeats = _repeats(objects, noted)
         told = {(head, _likeness(field)) for (heads, _), same in repeats.items() for head in heads for field in same}
         lines: list[Line] = []
         for head, note in noted.items():
-            if not fields:
-                lines.append(Line(SIGNS[head.action], 0, str(head.id), note))
-            elif rest := [field for field in objects[head] if not (field and (head, _likeness(field)) in told)]:
+            if rest := [field for field in objects[head] if not (field and (head, _likeness(field)) in told)]:
                 lines += _object(head, note, rest)
         lines += (line for (heads, note), same in repeats.items() for line in _repeated(heads, note, same))
         yield Block(intent, names, tuple(lines), shared)

@@ -38,8 +38,8 @@ def plain(line: Text) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[Text]:
     """Aligned columns that are never wrapped or cut, so that grep and awk can read them."""
-    lines = [[styled((title, "bold")) for title in header], *([styled(cell) for cell in row] for row in rows)]
-    used = [[_width(plain(cell)) for cell in line] for line in lines]
+    lines = [[styled((title, "bold")) for title in header], *(list(map(styled, row)) for row in rows)]
+    used = [[_width(cell[0][0]) if cell else 0 for cell in line] for line in lines]
     widths = list(map(max, zip(*used, strict=True)))
     joined = []
     for line, own in zip(lines, used, strict=True):

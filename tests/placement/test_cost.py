@@ -77,3 +77,24 @@ def test_no_move_is_proposed_to_a_cluster_that_is_out_of_reach(dear, clusters, t
     dear.kubeconfig = clusters.kubeconfig_with(tmp_path / "kubeconfig", servers={"b": "https://127.0.0.1:9"})
     dear.run(ok=False)
     assert dear.run("recommend", repo=dear.root, ok=False).codes == ["no-prometheus"]
+
+
+def alike(*clusters, **placement):
+    """Two intents of one size. Each cluster is a name, a price and how many of them it holds."""
+    model = Model()
+    for name, price, room in clusters:
+        model.cluster(name, pool(4 * room, price={"cpu": price}), labels={"region": name})
+    for name in ("one", "two"):
+        model.intent(name, pods(name, 4), policy="cheapest", **placement)
+    return model.plan()
+
+
+def test_intents_of_one_size_change_places_to_use_a_cheaper_pool_that_has_room():
+    model = alike(("a", 3, 9), ("b", 1, 1), ("c", 2, 1), ("d", 100, 9), count=2, spread=[{"topologyKey": "region"}])
+    assert {model.on("one"), model.on("two")} == {"ab", "ac"}
+
+
+def test_the_solver_is_not_asked_about_intents_of_one_size_that_fill_the_cheaper_pools(monkeypatch):
+    monkeypatch.setattr("reconciler.placement.solver.costs.rearrange", None)
+    model = alike(("a", 1, 1), ("b", 2, 9), count=1)
+    assert ({model.on("one"), model.on("two")}, model.codes) == ({"a", "b"}, [])

@@ -29,7 +29,7 @@ def lower_costs(snapshot: FleetSnapshot, tier: Sequence[Subject], rounds: int) -
         flexible, region = _neighbourhood(seeds.popleft(), snapshot, numbered)
         seeds = deque(filterfalse(set(flexible).__contains__, seeds))
         before = _cost(flexible)
-        if len(flexible) > 1:
+        if len(flexible) > 1 and _might_save(snapshot, flexible, region):
             _solve(snapshot, flexible, region)
         is_cheaper = _cost(flexible) < before * (1 - _GAP)
         seeds += flexible[-1:] * is_cheaper  # Another round from this solution may save more.
@@ -67,6 +67,27 @@ def _cheapest_first(subject: Subject) -> list[str]:
     assert subject.layout is not None
     pick = next(iter(subject.layout.picks.values()))
     return sorted(subject.allowed, key=lambda name: min(map(pick.cost_at, subject.eligible.pools[name])))
+
+
+def _might_save(snapshot: FleetSnapshot, flexible: Sequence[Subject], region: set[str]) -> bool:
+    """Targets of one size save nothing by changing places, so they need a cheaper pool that has room."""
+    picks = [pick for subject in flexible if subject.layout for pick in subject.layout.picks.values()]
+    options = (option for each in flexible for name in region if each.allows(name) for option in each.options(name))
+    with suppress(Refusal):
+        sizes = {
+            tuple([(d.size, d.count(), d.on_every_node) for d in each.demands])
+            for each in (*options, *(pick.option for pick in picks))
+        }
+        (demand, *others), ledger = picks[0].option.demands, snapshot.ledger
+        if len(sizes) == 1 and not (others or demand.on_every_node):
+            dearest = max(pick.cost_at(pick.lead) for pick in picks if pick.lead)
+            pools = (pool for name in region for pool in snapshot.inventory.pools_of[name])
+            return any(
+                all(amount <= ledger.free(*key) for key, amount in pool.charge(demand, demand.count()).items())
+                for pool in pools
+                if picks[0].cost_at(pool) < dearest
+            )
+    return True
 
 
 def _solve(snapshot: FleetSnapshot, flexible: Sequence[Subject], region: set[str]) -> None:

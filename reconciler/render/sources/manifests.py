@@ -17,15 +17,15 @@ def open_path(tree: Tree, path: str, origin: Origin, fetch: Fetch) -> Source:
         if not tree.exists(path):
             raise tree.missing(path)
         path = posixpath.normpath(path)
-        if posixpath.basename(path) in KUSTOMIZATIONS:
+        if path.rpartition("/")[2] in KUSTOMIZATIONS:
             path = posixpath.dirname(path) or "."
-        is_built = tree.is_folder(path) and kustomization_in(tree, path)
-        files = [] if is_built else list(tree.files(path, SUFFIXES)) if tree.is_folder(path) else [path]
+        is_built = (is_folder := tree.is_folder(path)) and kustomization_in(tree, path)
+        files = [] if is_built else list(tree.files(path, SUFFIXES)) if is_folder else [path]
     except Refusal as refusal:
         raise refusal.at(origin) from None
     # Applying the YAML of such a folder as it stands would run something other than what its author meant.
     for file in files:
-        folder, name = posixpath.split(file)
+        folder, _, name = file.rpartition("/")
         if name in (*KUSTOMIZATIONS, "Chart.yaml"):
             way_out = f"use source.helm with chart: {folder}" if name == "Chart.yaml" else f"name {folder} itself"
             raise origin.refusal("refused-source", f"{file} is no manifest; {way_out}")
