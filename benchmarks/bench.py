@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -36,6 +36,12 @@ class Bench:
             write_app(fleet, number)
             fleet.intent(f"app-{number}", source={"path": f"apps/app-{number}.yaml"}, placement={"selector": {}})
         return fleet
+
+    @contextmanager
+    def apart(self) -> Iterator["Bench"]:
+        """The same, with three more servers. A LIST by label would otherwise also read the other tools' objects."""
+        with Clusters.started(self.clusters.sandbox.programs, *NAMES, audited=False) as clusters:
+            yield replace(self, clusters=clusters)
 
 
 @dataclass(frozen=True)

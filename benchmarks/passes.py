@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.bench import NAMES, Bench, Cost, app, bench, in_turns, middle, reconcile, row, timed, times, write_app
+from benchmarks.versions import Version
 from reconciler.sandbox.programs import install
 from tests.support.fleet import GitFleet, crd
 
@@ -99,12 +100,12 @@ def main() -> None:
     for title, suffix in (("First apply, into a namespace that exists", ""), ("The same, into a new one", "-new")):
         ours, theirs = first[f"now{suffix}"], first["kubectl"]
         row(title, ours, first[f"released{suffix}"], theirs, "", first["bare"], times(ours, theirs))
-    with bench() as found:
-        later(found, tools / "flux")
+    with bench() as found, found.apart() as for_now, found.apart() as for_released:
+        own = {found.now: for_now, found.released: for_released}
+        later(found, {version: each.fleet(version.name, APPS) for version, each in own.items()}, tools / "flux")
 
 
-def later(found: Bench, flux_program: Path) -> None:
-    fleets = {version: found.fleet(version.name, APPS) for version in (found.now, found.released)}
+def later(found: Bench, fleets: dict[Version, GitFleet], flux_program: Path) -> None:
     theirs, fluxed = peer(found, "kubectl"), as_flux_leaves_it(found, "flux")
     kubectl(found, theirs, "apply")
     for version, fleet in fleets.items():
@@ -119,6 +120,6 @@ def later(found: Bench, flux_program: Path) -> None:
     passes = (partial(timed, reconcile(version, fleet, *PREVIEW), statuses=(3,)) for version, fleet in fleets.items())
     theirs.write("changed/all.yaml", *(app(number, 2)[0] for number in range(0, APPS, 25)))
     peers = partial(kubectl, found, theirs, "diff"), partial(flux, flux_program, fluxed)
-    previews = in_turns(*passes, *peers, partial(bare, theirs, "diff", "changed"))
+    previews = in_turns(*passes, *peers, partial(bare, theirs, "diff", "changed"), turns=5)
     row("Live preview, 1% changed", *previews, times(previews[0], previews[2]))
     row("`--help`", *in_turns(*(partial(timed, version.command("--help")) for version in fleets)), "", "", "", "")
